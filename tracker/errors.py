@@ -1,0 +1,27 @@
+"""Errors, named for whose fault they are. Each message gives the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, option or argument cannot be used (exit status 2)."""
+
+
+class Fault(RuntimeError):
+    """The run broke down for a reason other than poor tracking (exit status 3)."""
+
+
+class RigFault(Fault):
+    """The camera, the link or the turntable failed."""
+
+
+class PluginFault(Fault):
+    """A user's tracker or controller raised, or returned something unusable."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or all of them when none is near."""
+    names = sorted(choices)
+    nearest = get_close_matches(word.lower(), names, n=1) or [n for n in names if word in n]
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."

@@ -1,0 +1,64 @@
+"""The pinhole model that ties pixels to bearings.
+
+A ray is (x, y) on the plane one unit ahead of the lens, x right and y down. Radial distortion
+follows OpenCV: the ray lands at (x, y) * (1 + k1 * r^2). The head pitches the camera, then yaws it,
+both about the lens's centre.
+"""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slewbench.tracker.types import YawPitch
+
+Coordinate = TypeVar("Coordinate", float, NDArray[np.float64])
+_NEWTON_STEPS = 6
+
+
+class Lens:
+    def __init__(self, size_px: tuple[int, int], hfov_deg: float, k1: float = 0.0) -> None:
+        self.width_px, self.height_px = size_px
+        self.hfov_deg = hfov_deg
+        self.k1 = k1
+        self.focal_px = self.width_px / 2 / math.tan(math.radians(hfov_deg) / 2)
+        # Barrel distortion folds back at r^2 = -1/(3 k1). It is held constant from a little
+        # before that, so that things outside the view never land inside the picture.
+        self.max_r2 = -0.25 / k1 if k1 < 0 else math.inf
+
+    @property
+    def corner_r(self) -> float:
+        """The distance from the centre to a corner, in focal lengths."""
+        return math.hypot(self.width_px, self.height_px) / 2 / self.focal_px
+
+    def ray(self, x_px: Coordinate, y_px: Coordinate) -> tuple[Coordinate, Coordinate]:
+        x = (x_px - self.width_px / 2) / self.focal_px
+        y = (y_px - self.height_px / 2) / self.focal_px
+        if not self.k1:
+            return x, y
+        bend = np.maximum(self.k1 * (x * x + y * y), -0.25 * 0.75**2)
+        scale: Any = 1.0
+        for _ in range(_NEWTON_STEPS):
+            scale = scale - (scale + bend * scale**3 - 1) / (1 + 3 * bend * scale**2)
+        return x * scale, y * scale
+
+    def bearing(self, x_px: float, y_px: float, head: YawPitch) -> YawPitch:
+        """The head angles that would centre what is now at this pixel."""
+        x, y = self.ray(x_px, y_px)
+        sin, cos = math.sin(math.radians(head.pitch)), math.cos(math.radians(head.pitch))
+        ahead, up = cos + y * sin, sin - y * cos
+        return YawPitch(
+            head.yaw + math.degrees(math.atan2(x, ahead)),
+            math.degrees(math.atan2(up, math.hypot(x, ahead))),
+        )
+
+    def pixel(self, bearing: YawPitch, head: YawPitch) -> tuple[float, float]:
+        """Where a bearing falls. One beside or behind the camera falls far outside the picture."""
+        yaw, pitch = math.radians(bearing.yaw - head.yaw), math.radians(bearing.pitch)
+        right, ahead = math.sin(yaw) * math.cos(pitch), math.cos(yaw) * math.cos(pitch)
+        sin, cos = math.sin(math.radians(head.pitch)), math.cos(math.radians(head.pitch))
+        depth = max(ahead * cos + math.sin(pitch) * sin, 1e-3)
+        x, y = right / depth, (ahead * sin - math.sin(pitch) * cos) / depth
+        scale_px = self.focal_px * (1 + self.k1 * min(x * x + y * y, self.max_r2))
+        return self.width_px / 2 + x * scale_px, self.height_px / 2 + y * scale_px
