@@ -1,0 +1,107 @@
+"""The driver for the `native` protocol: degrees and host time on one side, steps on the other."""
+
+import math
+
+from slewbench.hw.driver import Abilities
+from slewbench.hw.protocols import native_codec as codec
+from slewbench.hw.protocols.native_codec import Flag, SetLimits, SetRate, Status, Stop
+from slewbench.hw.rig import AxisSettings, TurntableSettings
+from slewbench.tracker.errors import RigFault
+from slewbench.tracker.types import AXES, AxisReading, Reading, YawPitch
+
+WATCHDOG_S = 0.25
+MIN_EXCHANGE_S = 0.004
+"""Sixteen new samples of each potentiometer take an ATmega328P 3.3 ms."""
+ESCAPE_ALLOWANCE = 1.15
+MAX_CLOCK_DRIFT = 0.005
+"""An Arduino's ceramic resonator is good to about half a percent."""
+_POT_FLAGS = int(Flag.YAW_POT_AT_RAIL), int(Flag.PITCH_POT_AT_RAIL)
+_NO_LIMITS = int(Flag.NO_LIMITS)
+
+
+class NativeDriver:
+    def __init__(self, turntable: TurntableSettings) -> None:
+        self._axes = turntable.axes
+        self._steps_per_deg = tuple(axis.steps_per_deg for axis in self._axes)
+        self._status_s = codec.wire_bytes(Status) * turntable.byte_s
+        self.abilities = Abilities(
+            exchange_s=max(self._status_s * ESCAPE_ALLOWANCE, MIN_EXCHANGE_S),
+            command_delay_s=codec.wire_bytes(SetRate) * turntable.byte_s * ESCAPE_ALLOWANCE,
+        )
+        self._decoder = codec.Decoder()
+        self._clock = DeviceClock()
+        self._sequence = 0
+        self._limits: list[int] = []
+        self._limits_sequences: set[int] = set()
+        self._armed = False
+
+    def stop(self, now_s: float) -> bytes:
+        return codec.encode(Stop(self._next_sequence()))
+
+    def set_zero(self, offsets_deg: YawPitch) -> None:
+        self._limits = [round(1000 * max(WATCHDOG_S, 3 * self.abilities.exchange_s))]
+        for axis, offset_deg in zip(self._axes, offsets_deg, strict=True):
+            scale = axis.steps_per_deg
+            self._limits += sorted(round((end - offset_deg) * scale) for end in axis.range_deg)
+            self._limits.append(math.ceil(axis.max_rate_deg_s * abs(scale)))
+            self._limits.append(math.ceil(axis.max_accel_deg_s2 * abs(scale)))
+
+    def drive(self, rates_deg_s: YawPitch, now_s: float) -> bytes:
+        sequence = self._next_sequence()
+        if not self._armed:  # the device moves only once it has limits; repeat until it says so
+            self._limits_sequences.add(sequence)
+            return codec.encode(SetLimits(sequence, *self._limits))
+        # Truncated, so that rounding never exceeds what the guard allowed.
+        yaw = int(rates_deg_s.yaw * self._steps_per_deg[0] * codec.RATE_UNITS_PER_STEP_S)
+        pitch = int(rates_deg_s.pitch * self._steps_per_deg[1] * codec.RATE_UNITS_PER_STEP_S)
+        return codec.encode(SetRate(sequence, yaw, pitch))
+
+    def receive(self, data: bytes, now_s: float) -> list[Reading]:
+        return [
+            self._read(message, now_s)
+            for message in self._decoder.feed(data)
+            if isinstance(message, Status)
+        ]
+
+    def _read(self, status: Status, now_s: float) -> Reading:
+        if status.flags & _NO_LIMITS and self._armed:
+            raise RigFault("The turntable restarted and lost its position. Check its power supply.")
+        self._armed = self._armed or status.sequence in self._limits_sequences
+        for name, flag in zip(AXES, _POT_FLAGS, strict=True):
+            if status.flags & flag:
+                raise RigFault(f"The {name} potentiometer reads a supply rail. Check its wiring.")
+        t_s = self._clock.host_time_s(status.time_us, now_s - self._status_s)
+        (yaw, pitch), (yaw_scale, pitch_scale) = self._axes, self._steps_per_deg
+        return Reading(
+            AxisReading(t_s, status.yaw_steps / yaw_scale, _pot_deg(status.yaw_pot, yaw)),
+            AxisReading(t_s, status.pitch_steps / pitch_scale, _pot_deg(status.pitch_pot, pitch)),
+        )
+
+    def _next_sequence(self) -> int:
+        self._sequence = (self._sequence + 1) % 256
+        return self._sequence
+
+
+def _pot_deg(reading: int, axis: AxisSettings) -> float:
+    pot = axis.potentiometer
+    # The converter rounds down, so the mean of its counts is half a count low.
+    angle_deg = (reading / codec.POT_FULL_SCALE - 0.5) * pot.span_deg + pot.count_deg / 2
+    return -angle_deg if pot.reversed else angle_deg
+
+
+class DeviceClock:
+    """Device microseconds as host seconds.
+
+    A link only ever adds delay, so the least delayed reply gives the best offset. That offset is
+    let creep as fast as the two clocks could drift apart.
+    """
+
+    def __init__(self) -> None:
+        self._time_us = 0
+        self._host_s = math.inf
+
+    def host_time_s(self, time_us: int, no_later_than_s: float) -> float:
+        elapsed_s = (time_us - self._time_us) % codec.CLOCK_WRAP_US / 1e6
+        self._time_us = time_us
+        self._host_s = min(self._host_s + elapsed_s * (1 + MAX_CLOCK_DRIFT), no_later_than_s)
+        return self._host_s

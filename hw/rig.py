@@ -1,0 +1,183 @@
+"""The rig file. Rate, ranges and torque are the turntable's specification; the rest is assumed."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from slewbench.tracker.lens import Lens
+from slewbench.tracker.loss import LossSettings
+from slewbench.tracker.settings import AnyCase, Settings
+from slewbench.tracker.types import Limits
+
+DEFAULT_TRACKER = "fast-meanshift"
+DEFAULT_CONTROLLER = "pd"
+MAX_SIDE_PX = 4096
+MAX_STEP_RATE_HZ = 1e6
+Side = Annotated[int, Field(ge=32, le=MAX_SIDE_PX)]
+Angle = Annotated[float, Field(ge=-170, le=170)]
+
+
+class CameraSettings(Settings):
+    source: Annotated[Literal["sim"], AnyCase] = Field("sim", description="The simulated camera.")
+    sensor: Annotated[Literal["colour", "grey"], AnyCase] = Field(
+        "colour", description="BGR or one-channel frames."
+    )
+    size_px: tuple[Side, Side] = Field((640, 480), description="Width and height, 32 to 4096.")
+    fps: float = Field(50.0, ge=1, le=500, description="Frames a second.")
+    hfov_deg: float = Field(
+        24.0, ge=1, le=120, description="Horizontal field of view, before distortion."
+    )
+    distortion_k1: float = Field(
+        0.0, ge=-5, le=5, description="Radial distortion, as OpenCV's k1. Negative is barrel."
+    )
+    latency_s: float = Field(0.04, ge=0, le=2, description="Middle of the exposure to delivery.")
+    jitter_s: float = Field(0.002, ge=0, le=0.2, description="Standard deviation of the latency.")
+    exposure_s: float = Field(
+        0.008, ge=0, le=1, description="Shutter time; a frame period is the most that applies."
+    )
+    readout_s: float = Field(
+        0.01, ge=0, le=1, description="Rolling shutter, top row to bottom; likewise. 0 is global."
+    )
+    noise_levels: float = Field(
+        2.0, ge=0, le=50, description="Standard deviation of the noise at mid grey, of 255."
+    )
+    height_m: float = Field(1.2, ge=0.05, le=100, description="The lens above the floor.")
+
+    @property
+    def lens(self) -> Lens:
+        return Lens(self.size_px, self.hfov_deg, self.distortion_k1)
+
+    @model_validator(mode="after")
+    def _lens_does_not_fold(self) -> Self:
+        least_k1 = -0.12 / self.lens.corner_r**2
+        if self.distortion_k1 < least_k1:
+            raise ValueError(
+                f"distortion_k1 folds the corners of this picture; keep it above {least_k1:.3f}."
+            )
+        return self
+
+
+class PotentiometerSettings(Settings):
+    span_deg: float = Field(
+        330.0, ge=10, le=3600, description="Electrical travel; its middle is the axis's zero."
+    )
+    linearity: float = Field(
+        0.01, ge=0, le=0.05, description="The largest error, as a share of the span."
+    )
+    adc_bits: int = Field(10, ge=6, le=16, description="Resolution of the converter.")
+    noise_counts: float = Field(
+        1.0, ge=0, le=100, description="Standard deviation of one sample; a reading averages 16."
+    )
+    reversed: bool = Field(False, description="The voltage falls as the angle grows.")
+
+    @property
+    def count_deg(self) -> float:
+        return self.span_deg / (1 << self.adc_bits)
+
+
+class AxisSettings(Settings):
+    range_deg: tuple[Angle, Angle] = Field(
+        (-80.0, 80.0), description="The soft limits, which the guard enforces."
+    )
+    overtravel_deg: float = Field(
+        5.0, ge=0, le=360, description="How far beyond the range the mechanical stops lie."
+    )
+    max_rate_deg_s: float = Field(10.0, ge=0.01, le=1000, description="Top speed.")
+    max_accel_deg_s2: float = Field(60.0, ge=0.1, le=10_000, description="The ramp's slope.")
+    backlash_deg: float = Field(0.05, ge=0, le=10, description="Total play at the output shaft.")
+    reversed: bool = Field(False, description="Positive steps turn the axis left, or down.")
+    full_step_deg: float = Field(1.8, ge=0.1, le=30, description="One full step of the motor.")
+    microsteps: int = Field(16, ge=1, le=256, description="Microsteps in a full step.")
+    gear_ratio: float = Field(9.0, ge=0.5, le=1000, description="Motor turns for one of the axis.")
+    torque_nm: float = Field(2.0, gt=0, le=1e4, description="Holding torque at the output shaft.")
+    inertia_kg_m2: float = Field(0.02, gt=0, le=1e4, description="Of the load, about the axis.")
+    imbalance_nm: float = Field(
+        0.0, ge=-1e4, le=1e4, description="A steady torque pulling left, or down."
+    )
+    friction_nm: float = Field(0.05, ge=0, le=1e4, description="Dry friction at the output shaft.")
+    potentiometer: PotentiometerSettings = PotentiometerSettings()
+
+    @property
+    def steps_per_deg(self) -> float:
+        """Microsteps for one degree of the axis; negative when it is reversed."""
+        return (-1 if self.reversed else 1) * self.microsteps * self.gear_ratio / self.full_step_deg
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(*self.range_deg, self.max_rate_deg_s, self.max_accel_deg_s2)
+
+    @field_validator("range_deg")
+    @classmethod
+    def _ascends(cls, range_deg: tuple[float, float]) -> tuple[float, float]:
+        if range_deg[0] >= range_deg[1]:
+            raise ValueError("put the lower limit first, as in [-80, 80].")
+        return range_deg
+
+    @model_validator(mode="after")
+    def _can_be_built(self) -> Self:
+        if max(map(abs, self.range_deg)) >= self.potentiometer.span_deg / 2:
+            raise ValueError("range_deg passes the potentiometer's ends; raise its span_deg.")
+        if abs(self.steps_per_deg) * self.max_rate_deg_s > MAX_STEP_RATE_HZ:
+            raise ValueError("top speed needs over a million steps a second; lower microsteps.")
+        return self
+
+
+class PitchSettings(AxisSettings):
+    range_deg: tuple[Angle, Angle] = Field(
+        (-20.0, 20.0), description="The soft limits, which the guard enforces."
+    )
+
+
+class TurntableSettings(Settings):
+    port: Annotated[Literal["sim"], AnyCase] = Field("sim", description="The simulated turntable.")
+    protocol: Annotated[Literal["native"], AnyCase] = Field("native", description="What it speaks.")
+    baud: int = Field(115_200, ge=1200, le=4_000_000, description="8N1, so ten bits a byte.")
+    yaw: AxisSettings = AxisSettings()
+    pitch: PitchSettings = PitchSettings()
+
+    @property
+    def axes(self) -> tuple[AxisSettings, AxisSettings]:
+        return self.yaw, self.pitch
+
+    @property
+    def limits(self) -> tuple[Limits, Limits]:
+        return self.yaw.limits, self.pitch.limits
+
+    @property
+    def byte_s(self) -> float:
+        return 10 / self.baud
+
+
+class HostSettings(Settings):
+    compute_s: float = Field(
+        0.002, ge=0, le=5, description="Simulated time from a frame's arrival to its command."
+    )
+
+
+class Choice(Settings):
+    """A tracker or controller by name. Every other key is one of its own settings."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class TrackerChoice(Choice):
+    name: str = Field(DEFAULT_TRACKER, description="Further keys are the tracker's settings.")
+
+
+class ControllerChoice(Choice):
+    name: str = Field(DEFAULT_CONTROLLER, description="Further keys are the controller's settings.")
+
+
+class Rig(Settings):
+    format: Literal[1] = Field(1, description="The version of the file's layout.")
+    camera: CameraSettings = CameraSettings()
+    turntable: TurntableSettings = TurntableSettings()
+    host: HostSettings = HostSettings()
+    tracker: TrackerChoice = TrackerChoice()
+    controller: ControllerChoice = ControllerChoice()
+    loss: LossSettings = LossSettings()
