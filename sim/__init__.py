@@ -1,0 +1,1 @@
+"""The simulator: it makes pixels and it answers bytes."""

@@ -1,0 +1,1 @@
+"""Pixels. Any rectangle of a frame can be drawn alone, and is the same as in the whole."""

@@ -1,0 +1,41 @@
+"""The numbers that place the camera for one exposure, in the form that the kernels take."""
+
+import math
+from typing import NamedTuple
+
+from slewbench.hw.rig import CameraSettings
+from slewbench.sim.truth import Aim
+
+
+class View(NamedTuple):
+    yaw_rad: float
+    pitch_rad: float
+    yaw_rad_s: float
+    pitch_rad_s: float
+    height_m: float
+    focal_px: float
+    k1: float
+    max_r2: float
+    centre_x_px: float
+    centre_y_px: float
+    exposure_s: float
+    row_s: float
+    """How much later each row is exposed than the one above."""
+
+
+class Optics:
+    """The parts of a view that never change."""
+
+    def __init__(self, camera: CameraSettings) -> None:
+        self.lens = lens = camera.lens
+        exposure_s = min(camera.exposure_s, 1 / camera.fps)
+        readout_s = min(camera.readout_s, 1 / camera.fps)
+        self.open_s = exposure_s + readout_s
+        """From the top row opening to the bottom one closing."""
+        self.fixed = (
+            *(camera.height_m, lens.focal_px, lens.k1, lens.max_r2),
+            *(lens.width_px / 2, lens.height_px / 2, exposure_s, readout_s / lens.height_px),
+        )
+
+    def view(self, aim: Aim) -> View:
+        return View._make((*map(math.radians, aim.angles_deg + aim.rates_deg_s), *self.fixed))

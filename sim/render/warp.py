@@ -1,0 +1,74 @@
+"""The still part of a frame: a source picture seen through the lens, the shutter and the head."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from slewbench.sim.render import warp_kernels as kernels
+from slewbench.sim.render.view import View
+from slewbench.sim.render.warp_kernels import CELL_PX, Pixels
+from slewbench.tracker.lens import Lens
+from slewbench.tracker.types import Bounds, clamp
+
+MAX_STREAK_PX = 64.0
+MARGIN_PX = 32
+"""Drawn beyond the picture's edge, to feed half of the longest streak."""
+
+
+class Source(Protocol):
+    """A picture in which `origin_px` is the direction straight ahead."""
+
+    flat: bool
+    """A picture standing straight ahead, or else a panorama, which wraps."""
+    focal_px: float
+    origin_px: tuple[float, float]
+
+    def pixels(self, extent: tuple[float, float, float, float]) -> Pixels:
+        """The picture, valid at least from (left, top) to (right, bottom)."""
+
+
+class Warp:
+    def __init__(self, lens: Lens) -> None:
+        x_px, y_px = (
+            np.arange(-MARGIN_PX, side + MARGIN_PX + CELL_PX, CELL_PX) + 0.5
+            for side in (lens.width_px, lens.height_px)
+        )
+        self._rays = np.stack(lens.ray(*np.meshgrid(x_px, y_px)), axis=-1)
+
+    def draw(self, source: Source, view: View, bounds: Bounds) -> Pixels:
+        streak_px = view.focal_px * view.exposure_s
+        dx = clamp(
+            view.yaw_rad_s * math.cos(view.pitch_rad) * streak_px, -MAX_STREAK_PX, MAX_STREAK_PX
+        )
+        dy = clamp(-view.pitch_rad_s * streak_px, -MAX_STREAK_PX, MAX_STREAK_PX)
+        left, right = _cells(bounds.left, bounds.right, dx)
+        top, bottom = _cells(bounds.top, bounds.bottom, dy)
+        nodes, extent = kernels.locate(
+            np.ascontiguousarray(self._rays[top : bottom + 1, left : right + 1]),
+            top * CELL_PX - MARGIN_PX + 0.5 - view.centre_y_px,
+            view.row_s,
+            view[:4],
+            source.focal_px,
+            source.flat,
+        )
+        x_px, y_px = source.origin_px
+        fixed = (np.add(nodes, (x_px - 0.5, y_px - 0.5)) * 65536).astype(np.int64)
+        sharp = kernels.resample(source.pixels(extent), fixed, not source.flat)
+        return kernels.smear(
+            sharp,
+            bounds.left + MARGIN_PX - left * CELL_PX,
+            bounds.top + MARGIN_PX - top * CELL_PX,
+            bounds.right - bounds.left,
+            bounds.bottom - bounds.top,
+            dx,
+            dy,
+        )
+
+
+def _cells(first_px: int, end_px: int, streak_px: float) -> tuple[int, int]:
+    """The nodes that enclose a span of pixels and their streaks."""
+    reach_px = math.ceil(abs(streak_px) / 2)
+    return (first_px - reach_px + MARGIN_PX) // CELL_PX, -(
+        -(end_px + reach_px + MARGIN_PX) // CELL_PX
+    )

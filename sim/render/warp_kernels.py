@@ -1,0 +1,220 @@
+"""Kernels that resample pictures. A pixel is four bytes, BGRA, handled as one 32-bit word.
+
+The explicit casts matter: Numba widens arithmetic to 64 bits, which halves every vector, and
+checks signed indices for wrap-around, which prevents vectors altogether.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slewbench.tracker.jit import kernel
+
+Pixels = NDArray[np.uint32]
+Array = NDArray[np.float64]
+CELL_PX = 16
+"""The mapping is exact at the corners of cells this size, and linear inside them."""
+SURFACE_TAPS = 4
+_EVEN = 0x00FF00FF
+
+
+@kernel
+def _mix(a: np.uint32, b: np.uint32, share: np.uint32) -> np.uint32:
+    """a + (b - a) * share / 256 on each byte, two bytes at a time."""
+    rest, even, half = np.uint32(256 - share), np.uint32(_EVEN), np.uint32(0x00800080)
+    eight = np.uint32(8)
+    low = np.uint32((a & even) * rest + (b & even) * share + half)
+    high = np.uint32(((a >> eight) & even) * rest + ((b >> eight) & even) * share + half)
+    return np.uint32(((low >> eight) & even) | (high & np.uint32(0xFF00FF00)))
+
+
+@kernel
+def locate(
+    rays: Array,
+    first_row_px: float,
+    row_s: float,
+    head: tuple[float, float, float, float],
+    focal_px: float,
+    flat: bool,
+) -> tuple[Array, tuple[float, float, float, float]]:
+    """Where each ray lands, and the extent of them all. Each row has its own moment.
+
+    It lands on a panorama of yaw and pitch or, if `flat`, on a picture that stands straight ahead.
+    """
+    nodes = np.empty(rays.shape)
+    left = top = math.inf
+    right = bottom = -math.inf
+    for row in range(rays.shape[0]):
+        t_s = (first_row_px + row * CELL_PX) * row_s
+        yaw, pitch = head[0] + head[2] * t_s, head[1] + head[3] * t_s
+        sin, cos, sin_yaw, cos_yaw = math.sin(pitch), math.cos(pitch), math.sin(yaw), math.cos(yaw)
+        for column in range(rays.shape[1]):
+            x, y = rays[row, column, 0], rays[row, column, 1]
+            ahead, up = cos + y * sin, sin - y * cos
+            if flat:
+                depth = max(ahead * cos_yaw - x * sin_yaw, 1e-3)
+                u, v = (x * cos_yaw + ahead * sin_yaw) / depth, -up / depth
+            else:
+                u, v = yaw + math.atan2(x, ahead), -math.atan(up / math.sqrt(x * x + ahead * ahead))
+            u, v = u * focal_px, v * focal_px
+            nodes[row, column, 0], nodes[row, column, 1] = u, v
+            left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)
+    return nodes, (left, top, right, bottom)
+
+
+@kernel
+def resample(source: Pixels, nodes: NDArray[np.int64], wraps: bool) -> Pixels:
+    """Bilinear samples over the cells between nodes, which are source positions times 2^16.
+
+    A source that wraps is a power of two each way, plus a last row and column that repeat the
+    first. One that does not is read no further than its edge.
+    """
+    rows, cells = (nodes.shape[0] - 1) * CELL_PX, nodes.shape[1] - 1
+    columns, stride = cells * CELL_PX, source.shape[1]
+    out = np.empty((rows, columns), np.uint32)
+    flat = source.ravel()
+    last_u, last_v = np.uint32(((stride - 1) << 16) - 1), np.uint32(((len(source) - 1) << 16) - 1)
+    us, vs = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
+    at = np.empty(columns, np.uint32)
+    upper, lower = np.empty(columns, np.uint64), np.empty(columns, np.uint64)
+    sixteen, eight, byte, word = np.uint32(16), np.uint32(8), np.uint32(255), np.uint64(32)
+    one, below = np.uint64(1), np.uint64(stride)
+    for row in range(rows):
+        band, down = row // CELL_PX, row % CELL_PX
+        u1 = v1 = 0
+        for node in range(cells + 1):
+            u0, v0 = u1, v1
+            u1 = (nodes[band, node, 0] * (CELL_PX - down) + nodes[band + 1, node, 0] * down) >> 4
+            v1 = (nodes[band, node, 1] * (CELL_PX - down) + nodes[band + 1, node, 1] * down) >> 4
+            if node:
+                du, dv, first = (u1 - u0) >> 4, (v1 - v0) >> 4, np.uint64((node - 1) * CELL_PX)
+                if wraps:
+                    for step in range(CELL_PX):
+                        us[first + np.uint64(step)] = np.uint32(u0 + du * step) & last_u
+                    for step in range(CELL_PX):
+                        vs[first + np.uint64(step)] = np.uint32(v0 + dv * step) & last_v
+                else:
+                    for step in range(CELL_PX):
+                        us[first + np.uint64(step)] = min(max(u0 + du * step, 0), last_u)
+                        vs[first + np.uint64(step)] = min(max(v0 + dv * step, 0), last_v)
+        for x in range(columns):
+            at[x] = (vs[x] >> sixteen) * np.uint32(stride) + (us[x] >> sixteen)
+        for x in range(columns):  # the only scalar loop: two neighbours come in each load
+            a = np.uint64(at[x])
+            above = np.uint64(flat[a]) | np.uint64(flat[a + one]) << word
+            beneath = np.uint64(flat[a + below]) | np.uint64(flat[a + below + one]) << word
+            upper[x], lower[x] = above, beneath
+        line = out[row]
+        for x in range(columns):
+            across, share = np.uint32((us[x] >> eight) & byte), np.uint32((vs[x] >> eight) & byte)
+            line[x] = _mix(
+                _mix(np.uint32(upper[x]), np.uint32(upper[x] >> word), across),
+                _mix(np.uint32(lower[x]), np.uint32(lower[x] >> word), across),
+                share,
+            )
+    return out
+
+
+@kernel
+def smear(
+    source: Pixels, left: int, top: int, width: int, height: int, dx: float, dy: float
+) -> Pixels:
+    """A rectangle of the source, averaged along a streak of (dx, dy) centred on each pixel."""
+    reach_x, reach_y = math.ceil(abs(dx) / 2), math.ceil(abs(dy) / 2)
+    shares = np.zeros((2 * reach_y + 1, 2 * reach_x + 1), np.uint16)
+    for part in range(64):  # in fours of 256, placed symmetrically
+        along = (part + 0.5) / 64 - 0.5
+        shares[reach_y + round(along * dy), reach_x + round(along * dx)] += 4
+    tap_rows, tap_columns = np.empty(64, np.int64), np.empty(64, np.int64)
+    taps = 0
+    for y in range(shares.shape[0]):
+        for x in range(shares.shape[1]):
+            if shares[y, x]:
+                tap_rows[taps], tap_columns[taps] = y, x
+                taps += 1
+    out = np.empty((height, width), np.uint32)
+    source_bytes, out_bytes = source.view(np.uint8), out.view(np.uint8)
+    sums = np.full(4 * width, 128, np.uint16)
+    for row in range(height):
+        for tap in range(taps):
+            y, x = tap_rows[tap], tap_columns[tap]
+            line, share = (
+                source_bytes[top + row + y - reach_y, 4 * (left + x - reach_x) :],
+                shares[y, x],
+            )
+            for at in range(4 * width):
+                sums[at] += line[at] * share
+        result = out_bytes[row]
+        for at in range(4 * width):
+            result[at] = sums[at] >> 8
+            sums[at] = 128
+    return out
+
+
+@kernel
+def _texel(pixels: Pixels, start: int, width: int, height: int, u: float, v: float) -> np.uint32:
+    """A bilinear sample; the texture repeats every 1 in u and v."""
+    x, y = math.floor((u * width - 0.5) * 256), math.floor((v * height - 0.5) * 256)
+    left, right = (x >> 8) & (width - 1), ((x >> 8) + 1) & (width - 1)
+    top = start + ((y >> 8) & (height - 1)) * width
+    bottom = start + (((y >> 8) + 1) & (height - 1)) * width
+    across = np.uint32(x & 255)
+    return _mix(
+        _mix(pixels[np.uint64(top + left)], pixels[np.uint64(top + right)], across),
+        _mix(pixels[np.uint64(bottom + left)], pixels[np.uint64(bottom + right)], across),
+        np.uint32(y & 255),
+    )
+
+
+@kernel
+def _level(levels: NDArray[np.int64], footprint: float) -> tuple[int, int, int]:
+    """The halving whose pixels best match a footprint, given as a share of the texture's width."""
+    index = min(int(math.log2(max(footprint * levels[0, 1], 1.0)) + 0.3), len(levels) - 1)
+    return levels[index, 0], levels[index, 1], levels[index, 2]
+
+
+@kernel
+def surfaces(
+    left: int,
+    top: int,
+    side: int,
+    focal_px: float,
+    layout: Array,
+    floor: Pixels,
+    floor_levels: NDArray[np.int64],
+    wall: Pixels,
+    wall_levels: NDArray[np.int64],
+) -> Pixels:
+    """A square of the panorama with only the floor and the backdrop on it.
+
+    The floor is seen at a grazing angle, so each pixel averages several taps down its height.
+    """
+    height_m, wall_m, floor_w_m, floor_h_m = layout[0], layout[1], layout[2], layout[3]
+    wall_w_m, wall_h_m, slide_u, slide_v = layout[4], layout[5], layout[6], layout[7]
+    out = np.empty((side, side), np.uint32)
+    yaws, sines, cosines = np.empty(side), np.empty(side), np.empty(side)
+    for x in range(side):
+        yaws[x] = (left + x + 0.5) / focal_px
+        sines[x], cosines[x] = math.sin(yaws[x]) / floor_w_m, math.cos(yaws[x]) / floor_h_m
+    for y in range(side):
+        line = out[y]
+        for tap in range(SURFACE_TAPS):
+            down = min(max((top + y + (tap + 0.5) / SURFACE_TAPS) / focal_px, -1.57), 1.57)
+            wall_z_m = height_m - wall_m * math.tan(down)
+            share = np.uint32(256 // (tap + 1))  # a running mean
+            if wall_z_m < 0:
+                range_m = height_m / math.tan(down)
+                stretch = max(1.0, 1 / (math.sin(down) * SURFACE_TAPS))
+                footprint_m = math.hypot(range_m, height_m) / focal_px * stretch
+                start, width, height = _level(floor_levels, footprint_m / floor_w_m)
+                for x in range(side):
+                    u, v = slide_u + range_m * sines[x], slide_v - range_m * cosines[x]
+                    line[x] = _mix(line[x], _texel(floor, start, width, height, u, v), share)
+            else:
+                start, width, height = _level(wall_levels, wall_m / focal_px / wall_w_m)
+                v = min(max(1 - wall_z_m / wall_h_m, 0.5 / height), 1 - 0.5 / height)
+                for x in range(side):
+                    u = slide_u + yaws[x] * wall_m / wall_w_m
+                    line[x] = _mix(line[x], _texel(wall, start, width, height, u, v), share)
+    return out

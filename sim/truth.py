@@ -1,0 +1,52 @@
+"""What only the simulator and the scorer know, and the cameras that produce it."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slewbench.tracker.types import Bounds, Box, Image, YawPitch
+
+
+class Truth(NamedTuple):
+    """One frame's facts, at the middle of its exposure."""
+
+    head_deg: YawPitch
+    box: Box | None
+    """Not clipped to the picture. None when the car is behind the camera, or is not annotated."""
+    car_deg: YawPitch | None
+    """The bearing of the box's centre."""
+    visible_fraction: float
+    car_m: tuple[float, float] | None
+
+
+class Shot(NamedTuple):
+    """An exposure whose pixels are drawn only when, and where, they are wanted."""
+
+    truth: Truth
+    draw: Callable[[Bounds], Image]
+    """The light in a rectangle, as 8-bit BGRA."""
+    gains: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    """The strength of the light in blue, green and red."""
+
+
+class Aim(NamedTuple):
+    """The head during one exposure."""
+
+    angles_deg: YawPitch
+    rates_deg_s: YawPitch
+
+
+class Scene(Protocol):
+    """Something to point the camera at."""
+
+    duration_s: float
+    """How long it has anything to show."""
+    first_bearing_deg: YawPitch
+
+    def bearings(self, duration_s: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Times, and the yaw and pitch at each that would follow the car exactly."""
+
+    def shoot(self, t_s: float, aim: Aim) -> Shot:
+        """Times must not go backwards."""

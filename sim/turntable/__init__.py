@@ -1,0 +1,1 @@
+"""The simulated turntable: mechanics, potentiometers, the wire and the device on it."""

@@ -1,0 +1,121 @@
+"""One stepper axis, from step pulses to the angle of the camera, in closed form.
+
+    steps -> microsteps and gearing -> slip -> backlash -> end stops -> load
+
+Within a piece of motion the direction is fixed, so the load's angle is a formula of time and of
+the state at the piece's start. All angles and torques are at the output shaft.
+
+A motor that is asked for more than its pull-out torque stalls where it is, and locks on again
+when the step rate is low enough to start from rest. One driven into a stop stays there. Either
+way the rotor can only rest a whole electrical cycle, four full steps, from where it should be.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from slewbench.hw.rig import AxisSettings
+from slewbench.sim.turntable.ramp import Motion
+from slewbench.tracker.types import clamp
+
+PULL_OUT_SHARE = 0.7
+"""Of holding torque. Assumed flat: at 15 rpm the motor is far below its corner speed."""
+MEMORY_S = 10.0
+"""How far back angles can be asked for; beyond any camera's latency."""
+
+
+class _Piece(NamedTuple):
+    motion: Motion
+    slip_deg: float
+    load_deg: float
+    stalled_at_deg: float | None
+
+
+class StepperAxis:
+    def __init__(self, settings: AxisSettings, angle_deg: float, now_s: float) -> None:
+        self.settings = settings
+        self._steps_per_deg = settings.steps_per_deg
+        self._half_play_deg = settings.backlash_deg / 2
+        self._full_step_deg = settings.full_step_deg / settings.gear_ratio
+        low_deg, high_deg = settings.range_deg
+        self._stops_deg = low_deg - settings.overtravel_deg, high_deg + settings.overtravel_deg
+        # An imbalance that beats friction holds the load against one side of the play.
+        leans = abs(settings.imbalance_nm) > settings.friction_nm
+        self._lean_deg = (
+            math.copysign(self._half_play_deg, settings.imbalance_nm) if leans else None
+        )
+        self._zero_deg = angle_deg + (self._lean_deg or 0.0)
+        rest = Motion(now_s, math.inf, 0.0, 0.0, 0.0)
+        self._pieces = deque([_Piece(rest, 0.0, angle_deg, None)])
+        self._plan: Iterator[Motion] = iter(())
+
+    def follow(self, plan: Iterator[Motion]) -> None:
+        """Replace all motion from the start of this plan onwards."""
+        first = next(plan)
+        self._piece_at(first.start_s)
+        while self._pieces[-1].motion.start_s > first.start_s:
+            self._pieces.pop()
+        self._plan = plan
+        self._begin(first)
+        while self._pieces[1].motion.start_s < first.start_s - MEMORY_S:
+            self._pieces.popleft()
+
+    def stepping(self, t_s: float) -> tuple[float, float]:
+        """The steps issued so far, and their rate: all that the electronics know."""
+        return self._piece_at(t_s).motion.at(t_s)
+
+    def angle_deg(self, t_s: float) -> float:
+        return self._angles_deg(self._piece_at(t_s), t_s)[2]
+
+    def lost_steps(self, t_s: float) -> int:
+        """Microsteps issued that the rotor did not take."""
+        issued_deg, rotor_deg, _ = self._angles_deg(self._piece_at(t_s), t_s)
+        return round(abs((issued_deg - rotor_deg) * self._steps_per_deg))
+
+    def _piece_at(self, t_s: float) -> _Piece:
+        while t_s > self._pieces[-1].motion.end_s:
+            self._begin(next(self._plan))
+        for piece in reversed(self._pieces):
+            if piece.motion.start_s <= t_s:
+                break
+        return piece
+
+    def _angles_deg(self, piece: _Piece, t_s: float) -> tuple[float, float, float]:
+        """Where the steps point, where the rotor is, and where the load is."""
+        motion, slip_deg, load_deg, rotor_deg = piece
+        steps = motion.at(max(t_s, motion.start_s))[0]
+        issued_deg = self._zero_deg + round(steps) / self._steps_per_deg
+        (low_deg, high_deg), play_deg = self._stops_deg, self._half_play_deg
+        if rotor_deg is None:
+            rotor_deg = clamp(issued_deg - slip_deg, low_deg - play_deg, high_deg + play_deg)
+        if self._lean_deg is None:
+            load_deg = clamp(load_deg, rotor_deg - play_deg, rotor_deg + play_deg)
+        else:
+            load_deg = rotor_deg - self._lean_deg
+        return issued_deg, rotor_deg, clamp(load_deg, low_deg, high_deg)
+
+    def _begin(self, motion: Motion) -> None:
+        last = self._pieces[-1]
+        issued_deg, rotor_deg, load_deg = self._angles_deg(last, motion.start_s)
+        cycle_deg = 4 * self._full_step_deg
+        slip_deg = round((issued_deg - rotor_deg) / cycle_deg) * cycle_deg
+        stalled = self._stalls(motion, was_stalled=last.stalled_at_deg is not None)
+        self._pieces.append(_Piece(motion, slip_deg, load_deg, rotor_deg if stalled else None))
+
+    def _stalls(self, motion: Motion, was_stalled: bool) -> bool:
+        if not (motion.rate or motion.accel):
+            return False
+        axis = self.settings
+        direction = math.copysign(1.0, (motion.rate or motion.accel) * self._steps_per_deg)
+        steady_nm = axis.imbalance_nm + direction * axis.friction_nm
+        inertial_nm = axis.inertia_kg_m2 * math.radians(motion.accel / self._steps_per_deg)
+        pull_out_nm = PULL_OUT_SHARE * axis.torque_nm
+        if abs(steady_nm + inertial_nm) > pull_out_nm:
+            return True
+        if not was_stalled:
+            return False
+        # From rest, the rotor must reach the step rate within one full step.
+        spare_deg_s2 = math.degrees(max(pull_out_nm - abs(steady_nm), 0.0) / axis.inertia_kg_m2)
+        pull_in_deg_s = math.sqrt(2 * spare_deg_s2 * self._full_step_deg)
+        return abs(motion.rate / self._steps_per_deg) > pull_in_deg_s

@@ -1,0 +1,38 @@
+"""A potentiometer on the output shaft, read through a converter."""
+
+import math
+
+import numpy as np
+
+from slewbench.hw.locator import SAMPLES_PER_READING
+from slewbench.hw.rig import PotentiometerSettings
+from slewbench.tracker.types import clamp
+
+
+class Potentiometer:
+    """Its error is one smooth, repeatable wave over the span, and zero at the centre.
+
+    Each part draws its own mix of an S-curve and a bow, up to the stated linearity.
+    """
+
+    def __init__(self, settings: PotentiometerSettings, rng: np.random.Generator) -> None:
+        self._settings = settings
+        self._rng = rng
+        s_curve = rng.uniform(-1, 1)
+        bow = (1 - abs(s_curve)) * float(rng.choice((-1, 1)))
+        self._s_curve, self._bow = s_curve * settings.linearity, bow * settings.linearity
+
+    def wiper(self, angle_deg: float) -> float:
+        """The wiper's voltage as a share of the supply."""
+        turn = (-angle_deg if self._settings.reversed else angle_deg) / self._settings.span_deg
+        phase = math.tau * turn
+        error = self._s_curve * math.sin(phase) + self._bow * (1 - math.cos(phase)) / 2
+        return clamp(0.5 + turn + error, 0.0, 1.0)
+
+    def read(self, angle_deg: float) -> float:
+        """The mean of noisy, quantised samples, as a share of full scale."""
+        counts = 1 << self._settings.adc_bits
+        level = self.wiper(angle_deg) * counts
+        samples = self._rng.normal(level, self._settings.noise_counts, SAMPLES_PER_READING)
+        mean = sum(samples.astype(int).tolist()) / SAMPLES_PER_READING
+        return clamp(float(mean), 0.0, counts - 1.0) / counts

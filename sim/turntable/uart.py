@@ -1,0 +1,24 @@
+"""One direction of a serial line."""
+
+import math
+from collections.abc import Callable
+
+import simpy
+
+
+class Wire:
+    """Delivers each write when its last stop bit has arrived. Writes queue behind each other."""
+
+    def __init__(
+        self, env: simpy.Environment, byte_s: float, deliver: Callable[[bytes], None]
+    ) -> None:
+        self._env = env
+        self._byte_s = byte_s
+        self._deliver = deliver
+        self._free_at_s = -math.inf
+
+    def write(self, data: bytes) -> None:
+        now_s = self._env.now
+        self._free_at_s = max(self._free_at_s, now_s) + len(data) * self._byte_s
+        arrival = self._env.timeout(self._free_at_s - now_s)
+        arrival.callbacks.append(lambda _: self._deliver(data))

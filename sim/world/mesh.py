@@ -1,0 +1,104 @@
+"""Shapes made of flat, convex, single-coloured faces. A shape's own x is forward, y left, z up."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slewbench.sim.world.settings import COLOURS
+
+Array = NDArray[np.float64]
+SOLID, SHADOW, STEERED = 0, 1, 2
+DECAL_LIFT = 0.002
+
+
+class Face(NamedTuple):
+    points: Array
+    """Anticlockwise, seen from outside."""
+    colour: str
+    kind: int = SOLID
+    anchor: tuple[float, float] = (0.0, 0.0)
+    """What a steered face turns about, and what a shadow's soft edge spreads from."""
+    shade: float = 1.0
+
+
+class Mesh(NamedTuple):
+    """Faces as arrays. Face i has points[starts[i]:starts[i + 1]]."""
+
+    points: Array
+    starts: NDArray[np.int64]
+    properties: Array
+    """For each face: its normal, its blue, green and red, its kind and its anchor."""
+
+
+def bgr(colour: str) -> tuple[int, ...]:
+    return tuple(bytes.fromhex(COLOURS.get(colour, colour)[1:])[::-1])
+
+
+def _normals(points: Array, starts: NDArray[np.int64]) -> Array:
+    """Newell's method, which suits faces that are not quite flat."""
+    following = np.arange(1, len(points) + 1)
+    following[starts[1:] - 1] = starts[:-1]
+    sums = np.add.reduceat(np.cross(points, points[following]), starts[:-1])
+    return np.asarray(sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-15))
+
+
+def mesh_of(faces: Sequence[Face]) -> Mesh:
+    points = np.concatenate([face.points for face in faces])
+    starts = np.cumsum([0, *(len(face.points) for face in faces)])
+    rest = [
+        (*(level * face.shade for level in bgr(face.colour)), face.kind, *face.anchor)
+        for face in faces
+    ]
+    return Mesh(points, starts, np.hstack([_normals(points, starts), rest]))
+
+
+def skin(rings: Sequence[Array], colour: str) -> list[list[Face]]:
+    """Quadrilaterals between successive rings, which wind anticlockwise seen from the last."""
+    return [
+        [Face(quad, colour) for quad in np.stack([a, np.roll(a, -1, 0), np.roll(b, -1, 0), b], 1)]
+        for a, b in pairwise(rings)
+    ]
+
+
+def solid(rings: Sequence[Array], colour: str) -> list[Face]:
+    """A skin with both ends closed."""
+    caps = [Face(rings[0][::-1], colour), Face(rings[-1], colour)]
+    return [face for band in skin(rings, colour) for face in band] + caps
+
+
+def rectangle(x: tuple[float, float], y: tuple[float, float], z: float) -> Array:
+    """A level ring."""
+    return np.array([(x[0], y[0], z), (x[1], y[0], z), (x[1], y[1], z), (x[0], y[1], z)])
+
+
+def block(
+    x: tuple[float, float], y: tuple[float, float], z: tuple[float, float], colour: str
+) -> list[Face]:
+    return solid([rectangle(x, y, z[0]), rectangle(x, y, z[1])], colour)
+
+
+def circle(sides: int) -> Array:
+    """Points round the unit circle, anticlockwise."""
+    angles = (np.arange(sides) + 0.5) * (2 * np.pi / sides)
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def decal(face: Face, outline: ArrayLike, colour: str, layer: int = 1) -> Face:
+    """A marking on a quadrilateral, whose points are (0, 0), (1, 0), (1, 1) and (0, 1)."""
+    u, v = np.asarray(outline, np.float64).T
+    points = np.column_stack([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v]) @ face.points
+    lift = layer * DECAL_LIFT * _normals(face.points, np.array([0, 4]))
+    return face._replace(points=points + lift, colour=colour)
+
+
+def patch(u: tuple[float, float], v: tuple[float, float]) -> Array:
+    """A rectangular outline for `decal`."""
+    return rectangle(u, v, 0.0)[:, :2]
+
+
+def shadow(faces: Iterable[Face]) -> list[Face]:
+    """Faces that the renderer lays on the floor, along the light."""
+    return [face._replace(kind=SHADOW) for face in faces]

@@ -1,0 +1,66 @@
+"""A logged drive: a CSV of time, x and y."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slewbench.sim.tables import Row, Table
+from slewbench.sim.world.settings import MAX_DURATION_S
+
+_HEADING = re.compile(r"(timestamp|time|t|x|y)(?:[\W_]+([a-z]+))?[\W_]*")
+_SECONDS = {None: 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3}
+_METRES = {None: 1.0, "m": 1.0, "metres": 1.0, "meters": 1.0, "cm": 1e-2, "mm": 1e-3}
+_MAX_REACH_M = 1000.0
+
+
+def read_path(path: Path) -> NDArray[np.float64]:
+    """Rows of seconds from the first, and x and y in metres."""
+    table = Table(path, min_numbers=3)
+    columns, scales = _columns(table)
+    points = np.array([[table.number(row, column) for column in columns] for row in table.rows])
+    points[:, 0] -= points[0, 0]
+    points *= scales
+    checks = (
+        (~np.isfinite(points).all(axis=1), "holds NaN or infinity; remove the row"),
+        (np.diff(points[:, 0], prepend=-1) <= 0, "time does not increase; sort or remove the row"),
+        (
+            points[:, 0] > MAX_DURATION_S,
+            "is over 6 hours in; if times are in ms, head them time_ms",
+        ),
+        (np.abs(points[:, 1:]).max(axis=1) > _MAX_REACH_M, "is over 1 km away; give metres"),
+    )
+    for wrong, problem in checks:
+        if wrong.any():
+            raise table.error(table.rows[int(wrong.argmax())], problem)
+    return points
+
+
+def _columns(table: Table) -> tuple[list[int], list[float]]:
+    """Where time, x and y are, and what turns each into seconds or metres."""
+    header = next((row for row in reversed(table.above) if sum(map(bool, row.cells)) >= 3), None)
+    if header is not None:
+        return _named_columns(table, header)
+    first = table.rows[0]
+    filled = [column for column, cell in enumerate(first.cells) if cell]
+    if len(filled) != 3:
+        raise table.error(first, "has no header and not three columns; head them time, x and y")
+    return filled, [1.0, 1.0, 1.0]
+
+
+def _named_columns(table: Table, header: Row) -> tuple[list[int], list[float]]:
+    found: dict[str, tuple[int, float]] = {}
+    for column, cell in enumerate(header.cells):
+        if match := _HEADING.fullmatch(cell.lower()):
+            name, units = ("time", _SECONDS) if match[1][0] == "t" else (match[1], _METRES)
+            if match[2] not in units:
+                continue
+            if name in found:
+                raise table.error(header, f"two columns could be {name}; rename or remove one")
+            found[name] = column, units[match[2]]
+    for name in ("time", "x", "y"):
+        if name not in found:
+            raise table.error(header, f"no column is headed {name}; head them time_s, x_m and y_m")
+    ordered = [found[name] for name in ("time", "x", "y")]
+    return [column for column, _ in ordered], [scale for _, scale in ordered]

@@ -1,0 +1,152 @@
+"""The pictures on the floor and the backdrop. The built-in ones repeat seamlessly."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from slewbench.sim.chance import stream
+from slewbench.sim.footage import read_picture
+from slewbench.sim.world.mesh import bgr
+from slewbench.sim.world.settings import COLOURS
+from slewbench.tracker.types import Image
+
+FLOOR_PX = 1024
+WALL_PX = (2048, 512)
+MAX_SIDE_PX = 2048
+
+
+class Texture(NamedTuple):
+    """A picture and its successive halvings, as packed BGRA pixels laid end to end."""
+
+    pixels: NDArray[np.uint32]
+    levels: NDArray[np.int64]
+    """For each: where it starts, its width and its height, which are powers of two."""
+    aspect: float
+    """The original's width over its height."""
+
+
+def floor_texture(name: str) -> Texture:
+    return _built_in(_FLOORS[name]) if name in _FLOORS else _texture(read_picture(Path(name)))
+
+
+def backdrop_texture(name: str) -> Texture:
+    return _built_in(_WALLS[name]) if name in _WALLS else _texture(read_picture(Path(name)))
+
+
+@cache
+def _built_in(draw: Callable[[np.random.Generator], Image]) -> Texture:
+    return _texture(draw(stream(0, draw.__name__)))
+
+
+def _texture(picture: Image) -> Texture:
+    height, width = (min(1 << (side - 1).bit_length(), MAX_SIDE_PX) for side in picture.shape[:2])
+    level = cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA)
+    pixels, levels, start = [], [], 0
+    while width and height:
+        level = cv2.resize(level, (width, height), interpolation=cv2.INTER_AREA)
+        pixels.append(level.view(np.uint32).ravel())
+        levels.append((start, width, height))
+        start, width, height = start + width * height, width // 2, height // 2
+    return Texture(np.concatenate(pixels), np.array(levels), picture.shape[1] / picture.shape[0])
+
+
+def _weathered(picture: Image, rng: np.random.Generator, strengths: dict[int, float]) -> Image:
+    """Mottle a picture with noise: for each grain size in pixels, a relative strength."""
+    height, width = picture.shape[:2]
+    gain = np.ones((height, width), np.float32)
+    for grain, strength in strengths.items():
+        coarse = rng.standard_normal((height // grain, width // grain), np.float32) * strength
+        fine = cv2.resize(np.pad(coarse, 2, "wrap"), None, None, grain, grain, cv2.INTER_CUBIC)
+        gain += fine[2 * grain : -2 * grain, 2 * grain : -2 * grain]
+    return cv2.multiply(picture, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
+
+
+def _plain(colour: str, size_px: tuple[int, int] = (FLOOR_PX, FLOOR_PX)) -> Image:
+    return np.tile(np.array([bgr(colour)] * size_px[0], np.uint8), (size_px[1], 1, 1))
+
+
+def _slabs(picture: Image, rng: np.random.Generator, side_px: int, joint: str) -> None:
+    for top in range(0, FLOOR_PX, side_px):
+        for left in range(0, FLOOR_PX, side_px):
+            slab = picture[top : top + side_px, left : left + side_px]
+            slab[:] = cv2.convertScaleAbs(slab, alpha=rng.uniform(0.93, 1.07))
+            slab[:4] = slab[:, :3] = bgr(joint)
+
+
+def _concrete(rng: np.random.Generator) -> Image:
+    picture = _plain("#96948d")
+    _slabs(picture, rng, 256, "#5d5b57")
+    for _ in range(8):
+        crack = rng.uniform(150, FLOOR_PX - 150, 2) + np.cumsum(rng.normal(0, 9, (16, 2)), axis=0)
+        cv2.polylines(picture, [crack.astype(np.int32)], False, bgr("#74726c"), 1, cv2.LINE_AA)
+    picture[300:316] = bgr("#c9bd7a")
+    return _weathered(picture, rng, {2: 0.06, 8: 0.035, 32: 0.03, 128: 0.035})
+
+
+def _asphalt(rng: np.random.Generator) -> Image:
+    picture = _plain("#5a5c60")
+    picture[500:524, 100:600] = picture[100:900, 800:820] = bgr("#d0d0c8")
+    return _weathered(picture, rng, {2: 0.18, 8: 0.05, 64: 0.04, 256: 0.05})
+
+
+def _grass(rng: np.random.Generator) -> Image:
+    return _weathered(_plain("#5f8140"), rng, {2: 0.2, 4: 0.14, 16: 0.08, 128: 0.07})
+
+
+def _tiles(rng: np.random.Generator) -> Image:
+    picture = _plain("#c2b8a4")
+    picture[(np.indices((FLOOR_PX, FLOOR_PX)) // 128).sum(axis=0) % 2 == 1] = bgr("#7f8a90")
+    _slabs(picture, rng, 128, "#57534c")
+    return _weathered(picture, rng, {4: 0.025, 64: 0.02})
+
+
+def _hall(rng: np.random.Generator) -> Image:
+    """Painted blockwork with doors, behind a row of track-side boards."""
+    width, height = WALL_PX
+    picture = _plain("#c4c2b8", WALL_PX)
+    for course, top in enumerate(range(0, height, 32)):
+        picture[top : top + 2] = bgr("#a3a198")
+        for left in range(course % 2 * 32, width, 64):
+            picture[top : top + 32, left : left + 2] = bgr("#a3a198")
+    for left in (300, 1400):
+        cv2.rectangle(picture, (left, 160), (left + 160, height), bgr("#4d6578"), cv2.FILLED)
+        cv2.rectangle(picture, (left, 160), (left + 160, height), bgr("#2f3b45"), 6)
+    words = ("PIT LANE", "SECTOR 1", "1:10", "FINISH", "SLOW", "LAP 2", "TIMING", "GRID")
+    paints = ("#33557f", "#e2e0d6", "#39694c", "#34363b")
+    for index, word in enumerate(words):
+        left, paint = index * 256, paints[index % len(paints)]
+        cv2.rectangle(picture, (left + 3, 424), (left + 252, 504), bgr(paint), cv2.FILLED)
+        ink = bgr(COLOURS["black" if sum(bgr(paint)) > 500 else "white"])
+        (text_px, _), _ = cv2.getTextSize(word, cv2.FONT_HERSHEY_DUPLEX, 1.2, 2)
+        origin = left + 128 - text_px // 2, 478
+        cv2.putText(picture, word, origin, cv2.FONT_HERSHEY_DUPLEX, 1.2, ink, 2, cv2.LINE_AA)
+    picture[504:] = bgr("#3a3a3a")
+    return _weathered(picture, rng, {4: 0.02, 128: 0.025})
+
+
+def _hedge(rng: np.random.Generator) -> Image:
+    picture = _weathered(_plain("#3d5c33", WALL_PX), rng, {4: 0.22, 8: 0.2, 32: 0.12, 128: 0.08})
+    skyline = (
+        150 + 14 * np.sin(np.linspace(0, 14 * np.pi, WALL_PX[0])) + rng.normal(0, 3, WALL_PX[0])
+    )
+    picture[np.arange(WALL_PX[1])[:, None] < skyline] = bgr("#b5cde6")
+    return picture
+
+
+_FLOORS: dict[str, Callable[[np.random.Generator], Image]] = {
+    "concrete": _concrete,
+    "asphalt": _asphalt,
+    "grass": _grass,
+    "tiles": _tiles,
+    "blank": lambda _: _plain("#96948d", (2, 2)),
+}
+_WALLS: dict[str, Callable[[np.random.Generator], Image]] = {
+    "hall": _hall,
+    "hedge": _hedge,
+    "blank": lambda _: _plain("#c4c2b8", (2, 2)),
+}
