@@ -1,0 +1,58 @@
+"""Where results go. An existing result is never overwritten unasked."""
+
+import itertools
+import shutil
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from slewbench.tracker.errors import InputError
+
+RUNS = Path("runs")
+SUMMARY, FRAMES, REPORT, VIDEO = "summary.json", "frames.csv", "report.html", "video.webm"
+SCENARIO, RIG, INPUTS, KEY_FRAMES = "scenario.toml", "rig.toml", "inputs", "key-frames"
+READINGS, COMMANDS, SERIAL, BOXES = "readings.csv", "commands.csv", "serial.csv", "boxes.csv"
+PROPS, TRACEBACK = "props.csv", "traceback.txt"
+_OURS = (SUMMARY, FRAMES, REPORT, VIDEO, READINGS, COMMANDS, SERIAL, BOXES, PROPS, TRACEBACK)
+
+
+def result_folder(out: str | Path | Literal[True], name: str, overwrite: bool) -> Path:
+    """The folder named, made ready; or for True, a new one."""
+    return _new_folder(name) if out is True else _claim(Path(out), overwrite)
+
+
+def _new_folder(name: str) -> Path:
+    """A fresh folder under runs/, even when several runs start in the same second."""
+    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+    RUNS.mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        folder = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+def _claim(folder: Path, overwrite: bool) -> Path:
+    """Make a folder ready. Overwriting removes the old result's files and no others."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file. Give --out a folder.")
+    if folder.is_dir() and any(folder.iterdir()):
+        if not (folder / SUMMARY).is_file():
+            raise InputError(f"{folder}: holds other files. Give --out a new or empty folder.")
+        if not overwrite:
+            raise InputError(f"{folder}: already holds a result. Add --overwrite, or change --out.")
+        for name in _OURS:
+            (folder / name).unlink(missing_ok=True)
+        shutil.rmtree(folder / KEY_FRAMES, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file in one step, so that a killed run never leaves half of it."""
+    partial = path.with_name(path.name + ".partial")
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(path)

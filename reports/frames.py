@@ -1,0 +1,82 @@
+"""`frames.csv`: one row a frame. An empty cell is a value that does not exist."""
+
+import csv
+import math
+from array import array
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slewbench.sim.truth import Truth
+from slewbench.tracker.interfaces import Situation
+from slewbench.tracker.types import Frame, State, YawPitch
+
+Columns = dict[str, NDArray[np.float64]]
+STATES = tuple(State)
+"""In a column, a state is its index here."""
+COLUMNS = (
+    *("frame", "t_s", "state", "confidence", "box_x_px", "box_y_px", "box_w_px", "box_h_px"),
+    *("exposed_at_s", "arrived_at_s", "decided_at_s", "bearing_yaw_deg", "bearing_pitch_deg"),
+    *("head_yaw_deg", "head_pitch_deg"),
+    *("steps_yaw_deg", "steps_pitch_deg", "pot_yaw_deg", "pot_pitch_deg"),
+    *("true_yaw_deg", "true_pitch_deg", "car_yaw_deg", "car_pitch_deg"),
+    *("true_box_x_px", "true_box_y_px", "true_box_w_px", "true_box_h_px"),
+    *("visible_fraction", "car_x_m", "car_y_m", "lost_steps"),
+    *("wanted_yaw_deg_s", "wanted_pitch_deg_s", "command_yaw_deg_s", "command_pitch_deg_s"),
+)
+_STATE = COLUMNS.index("state")
+_NONE = (math.nan,) * 4
+_NO_TRUTH = Truth(YawPitch(math.nan, math.nan), None, None, math.nan, None)
+
+
+def frame_row(
+    number: int,
+    t_s: float,
+    frame: Frame,
+    situation: Situation,
+    truth: Truth | None,
+    lost_steps: float,
+    wanted_deg_s: YawPitch,
+) -> list[float]:
+    """All but the last two columns, which are known once the guard has had its say."""
+    seen, (yaw, pitch) = situation.seen, situation.head.fixes[-1].reading
+    readings = (yaw.steps_deg, pitch.steps_deg, yaw.pot_deg, pitch.pot_deg)
+    truth = truth or _NO_TRUTH
+    return [
+        *(number, t_s, STATES.index(seen.state), seen.confidence, *seen.box),
+        *(frame.exposed_at_s, frame.arrived_at_s, situation.now_s, *situation.bearing_deg),
+        *situation.head.angles_at(frame.exposed_at_s),
+        *(math.nan if value is None else value for value in readings),
+        *(*truth.head_deg, *(truth.car_deg or _NONE[:2]), *(truth.box or _NONE)),
+        *(truth.visible_fraction, *(truth.car_m or _NONE[:2]), lost_steps, *wanted_deg_s),
+    ]
+
+
+def csv_line(values: Iterable[object]) -> str:
+    """For numbers and our own words only. Floats keep their full precision."""
+    return ",".join(map(str, values)).replace("nan", "").replace("None", "") + "\n"
+
+
+def frame_line(row: list[float]) -> str:
+    return csv_line([*row[:_STATE], STATES[int(row[_STATE])], *row[_STATE + 1 :]])
+
+
+def as_columns(values: "array[float]") -> Columns:
+    """Rows laid end to end, by column name."""
+    return dict(zip(COLUMNS, np.frombuffer(values).reshape(-1, len(COLUMNS)).T, strict=True))
+
+
+def read_frames(path: Path) -> Columns:
+    values = array("d")
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = csv.reader(file)
+        header = next(rows)
+        places = [header.index(name) if name in header else None for name in COLUMNS]
+        for row in rows:
+            if len(row) == len(header):  # a killed run can end in mid-line
+                cells = ["" if place is None else row[place] for place in places]
+                cells[_STATE] = str(STATES.index(State(cells[_STATE])))
+                values.extend(float(cell or "nan") for cell in cells)
+    return as_columns(values)

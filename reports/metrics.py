@@ -1,0 +1,155 @@
+"""The metrics of a run, from its columns. None means that a metric could not be measured."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slewbench.hw.rig import Rig
+from slewbench.reports.frames import STATES, Columns
+from slewbench.scenarios.metric_names import METRICS
+from slewbench.sim.world.demands import derivative
+from slewbench.tracker.types import AXES, State
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+SETTLED_DEG = 0.3
+FINAL_S = 0.5
+REVERSAL_SHARE = 0.05
+HALF_VISIBLE = 0.5
+
+
+class Scores(NamedTuple):
+    metrics: dict[str, float | None]
+    worst_at_s: dict[str, float]
+    """For some metrics, the moment to look at."""
+
+
+def separation_deg(
+    yaw_a: ArrayLike, pitch_a: ArrayLike, yaw_b: ArrayLike, pitch_b: ArrayLike
+) -> Array:
+    """The angle between two directions, by the haversine, which stays exact when it is small."""
+    yaw_a, pitch_a, yaw_b, pitch_b = map(np.radians, (yaw_a, pitch_a, yaw_b, pitch_b))
+    across = np.cos(pitch_a) * np.cos(pitch_b) * np.sin((yaw_a - yaw_b) / 2) ** 2
+    haversine = np.minimum(np.sin((pitch_a - pitch_b) / 2) ** 2 + across, 1.0)
+    return np.asarray(np.degrees(2 * np.arcsin(np.sqrt(haversine))))
+
+
+def pointing_deg(frames: Columns) -> Array:
+    return separation_deg(*(frames[f"{of}_{axis}_deg"] for of in ("true", "car") for axis in AXES))
+
+
+def centring_deg(frames: Columns) -> Array:
+    angles = separation_deg(
+        *(frames[f"{of}_{axis}_deg"] for of in ("head", "bearing") for axis in AXES)
+    )
+    return np.where(in_state(frames, State.LOST), np.nan, angles)
+
+
+def in_state(frames: Columns, state: State) -> Mask:
+    return np.asarray(frames["state"] == STATES.index(state))
+
+
+def rate_deg_s(frames: Columns, column: str) -> tuple[Array, Array]:
+    return derivative(frames["t_s"], frames[column])
+
+
+def score(frames: Columns, rig: Rig) -> Scores:
+    values: dict[str, float] = {}
+    worst_at_s: dict[str, float] = {}
+    t_s = frames["t_s"]
+    if len(t_s):
+        pointing, centring = pointing_deg(frames), centring_deg(frames)
+        for name, error_deg in (("pointing", pointing), ("centring", centring)):
+            if (known := error_deg[np.isfinite(error_deg)]).size:
+                spread = np.sqrt(np.mean(known**2)), np.percentile(known, 95), known.max()
+                for statistic, value in zip(("rms", "p95", "max"), spread, strict=True):
+                    values[f"{name}_{statistic}_deg"] = value
+                    worst_at_s[f"{name}_{statistic}_deg"] = float(t_s[np.nanargmax(error_deg)])
+        values["centring_final_deg"] = centring[t_s >= t_s[-1] - FINAL_S].mean()
+        values |= _of_commands(frames, rig)
+        if np.isfinite(pointing).any():
+            values |= _of_boxes(frames, rig, np.isfinite(pointing))
+            values["settle_s"] = _settle_s(frames, pointing)
+        values |= _of_head(frames, rig)
+    return Scores(
+        {
+            name: float(values[name]) if np.isfinite(values.get(name, np.nan)) else None
+            for name in METRICS
+        },
+        worst_at_s,
+    )
+
+
+def _lasts_s(frames: Columns, rig: Rig) -> Array:
+    """How long each frame stands for."""
+    return np.diff(frames["t_s"], append=frames["t_s"][-1] + 1 / rig.camera.fps)
+
+
+def _of_commands(frames: Columns, rig: Rig) -> dict[str, float]:
+    reversals, cut = 0, np.zeros(len(frames["t_s"]), bool)
+    for axis, limits in zip(AXES, rig.turntable.limits, strict=True):
+        command = frames[f"command_{axis}_deg_s"]
+        signs = np.sign(command[np.abs(command) > REVERSAL_SHARE * limits.max_rate_deg_s])
+        reversals += int(np.count_nonzero(np.diff(signs)))
+        cut |= np.abs(frames[f"wanted_{axis}_deg_s"] - command) > 1e-9
+    return {
+        "reversals_per_s": reversals / _lasts_s(frames, rig).sum(),
+        "saturated_fraction": float(cut.mean()),
+    }
+
+
+def _of_boxes(frames: Columns, rig: Rig, known: Mask) -> dict[str, float]:
+    corner, size, true_corner, true_size = (
+        np.stack([frames[f"{of}_{side}_px"] for side in sides])
+        for of in ("box", "true_box")
+        for sides in ("xy", "wh")
+    )
+    true_centre = true_corner + true_size / 2
+    apart = np.abs(corner + size / 2 - true_centre)
+    on_car = (apart <= true_size / 2).all(axis=0)
+    x, y = true_centre
+    in_view = (x >= 0) & (x < rig.camera.size_px[0]) & (y >= 0) & (y < rig.camera.size_px[1])
+    locked = on_car & ~in_state(frames, State.LOST)
+    shared = np.minimum(corner + size, true_corner + true_size) - np.maximum(corner, true_corner)
+    both = np.maximum(shared, 0).prod(axis=0)
+    overlap = both / (size.prod(axis=0) + true_size.prod(axis=0) - both)
+    lasts_s = _lasts_s(frames, rig)
+    return {
+        "in_view_fraction": in_view[known].mean(),
+        "locked_fraction": locked[known].mean(),
+        "false_lock_s": lasts_s[in_state(frames, State.TRACKING) & ~on_car].sum(),
+        "reacquire_s": _reacquire_s(locked, frames["visible_fraction"] >= HALF_VISIBLE, lasts_s),
+        "overlap_mean": overlap[in_view].mean() if in_view.any() else np.nan,
+        "centre_error_px": np.hypot(*apart)[in_view].mean() if in_view.any() else np.nan,
+    }
+
+
+def _reacquire_s(locked: Mask, visible: Mask, lasts_s: Array) -> float:
+    if not locked[-1]:
+        return np.nan
+    outage = np.cumsum(locked)  # constant from each locked frame until the next
+    return float(np.bincount(outage, lasts_s * (visible & ~locked)).max())
+
+
+def _settle_s(frames: Columns, pointing: Array) -> float:
+    t_s = frames["t_s"]
+    step_m = np.hypot(np.diff(frames["car_x_m"]), np.diff(frames["car_y_m"]))
+    moved = np.flatnonzero(~(step_m < 1e-6))
+    stopped = moved[-1] + 1 if moved.size else 0
+    outside = np.flatnonzero(~(pointing < SETTLED_DEG))
+    settled = max(outside[-1] + 1 if outside.size else 0, stopped)
+    return float(t_s[settled] - t_s[stopped]) if settled < len(t_s) - 1 else np.nan
+
+
+def _of_head(frames: Columns, rig: Rig) -> dict[str, float]:
+    rates = np.abs([rate_deg_s(frames, f"true_{axis}_deg")[1] for axis in AXES])
+    margins = [
+        np.minimum(frames[f"true_{axis}_deg"] - low, high - frames[f"true_{axis}_deg"])
+        for axis, (low, high, *_) in zip(AXES, rig.turntable.limits, strict=True)
+    ]
+    return {
+        "peak_rate_deg_s": rates.max() if rates.size else np.nan,
+        "travel_margin_deg": np.min(margins),
+        "lost_steps": frames["lost_steps"].max(),
+    }

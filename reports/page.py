@@ -1,0 +1,78 @@
+"""`report.html`, drawn from the other files of a run folder."""
+
+import base64
+import tomllib
+from pathlib import Path
+
+import cv2
+import jinja2
+import numpy as np
+
+from slewbench.hw.rig import Rig
+from slewbench.reports import folder as names
+from slewbench.reports import plots
+from slewbench.reports.frames import STATES, Columns, read_frames
+from slewbench.reports.metrics import pointing_deg
+from slewbench.reports.overlay import annotated
+from slewbench.reports.summary import Summary, shown
+from slewbench.scenarios.metric_names import METRICS
+from slewbench.sim.footage import read_picture
+from slewbench.tracker.pixels import Levels
+from slewbench.tracker.settings import dotted, parse
+from slewbench.tracker.types import Box, Observation
+
+KEY_FRAME_WIDTH_PX = 640
+
+
+def write_report(folder: Path) -> Path:
+    summary = Summary.model_validate_json((folder / names.SUMMARY).read_bytes())
+    rig = parse(Rig, tomllib.loads((folder / names.RIG).read_text(encoding="utf-8")), dotted)
+    frames = read_frames(folder / names.FRAMES)
+    figures = {}
+    if len(frames["t_s"]) > 1:
+        figures["Error"] = plots.error_figure(frames, summary)
+        figures["Angles and rates"] = plots.motion_figure(frames, rig)
+        figures["Tracker state and confidence"] = plots.tracker_figure(frames)
+    if np.isfinite(frames["car_x_m"]).any():
+        rows = (folder / names.PROPS).read_text(encoding="utf-8").splitlines()[1:]
+        props = np.array([row.split(",") for row in rows], np.float64)
+        figures["The path from above"] = plots.path_figure(frames, props, rig)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    page = environment.get_template("report.html").render(
+        summary=summary,
+        shown=shown,
+        metric_names=METRICS,
+        figures=figures,
+        key_frames=_key_frames(folder, frames),
+        video=names.VIDEO if (folder / names.VIDEO).is_file() else None,
+    )
+    names.write_whole(folder / names.REPORT, page)
+    return folder / names.REPORT
+
+
+def _key_frames(folder: Path, frames: Columns) -> list[tuple[str, bytes]]:
+    """Captions and JPEGs."""
+    pictures = []
+    error_deg = pointing_deg(frames)
+    for path in sorted((folder / names.KEY_FRAMES).glob("*.jpg")):
+        for index in np.flatnonzero(frames["frame"] == int(path.stem)):
+            row = {name: float(column[index]) for name, column in frames.items()}
+            image = read_picture(path)
+            scale = KEY_FRAME_WIDTH_PX / image.shape[1]
+            image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+            box = Box(*(row[f"box_{side}_px"] * scale for side in "xywh"))
+            seen = Observation(box, row["confidence"], STATES[int(row["state"])])
+            picture = annotated(image, Levels(image), seen, row["t_s"])
+            caption = f"{row['t_s']:.2f} s, {seen.state}"
+            if np.isfinite(error_deg[index]):
+                worst = error_deg[index] == np.nanmax(error_deg)
+                caption += f", {error_deg[index]:.2f}° off" + (" (the worst)" if worst else "")
+            jpeg = cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, 85))[1]
+            pictures.append((caption, jpeg.tobytes()))
+    return pictures

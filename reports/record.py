@@ -1,0 +1,97 @@
+"""A run folder, written as the run goes."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
+
+import cv2
+import tomli_w
+
+from slewbench.hw.rig import Rig
+from slewbench.reports import folder as names
+from slewbench.reports.frames import COLUMNS, csv_line, frame_line
+from slewbench.reports.summary import Summary
+from slewbench.scenarios.loader import Setup, file_keys
+from slewbench.sim.world.settings import Prop
+from slewbench.tracker.history import Command, Fix
+from slewbench.tracker.types import AXES, Image
+
+FLUSH_EVERY_FRAMES = 25
+_BUFFER_BYTES = 1 << 20
+"""Large, so that the files only ever grow by whole lines."""
+_READING_COLUMNS = (
+    "arrived_at_s",
+    *(f"{axis}_{part}" for axis in AXES for part in ("t_s", "steps_deg", "pot_deg")),
+    *(f"{axis}_deg" for axis in AXES),
+)
+
+
+class Record:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._frames = self._open(names.FRAMES, COLUMNS)
+        self._readings = self._open(names.READINGS, _READING_COLUMNS)
+        self._commands = self._open(names.COMMANDS, ("t_s", "yaw_deg_s", "pitch_deg_s"))
+        self._serial = self._open(names.SERIAL, ("t_s", "direction", "hex"))
+        self._files = self._frames, self._readings, self._commands, self._serial
+        self._frame_count = 0
+
+    def _open(self, name: str, columns: Iterable[str]) -> TextIO:
+        file = (self.folder / name).open("w", _BUFFER_BYTES, encoding="utf-8", newline="")
+        file.write(csv_line(columns))
+        file.flush()
+        return file
+
+    def write_setup(self, setup: Setup, rig: Rig, props: Iterable[Prop]) -> None:
+        """The resolved scenario and rig, with copies of the files they name, footage aside."""
+        scenario = setup.scenario.model_dump(mode="json", exclude_none=True)
+        for number, (holder, path) in enumerate(file_keys(scenario)):
+            if path[-1] != "footage":
+                source = Path(holder[str(path[-1])])
+                copy = self.folder / names.INPUTS / f"{number}-{path[-1]}{source.suffix}"
+                copy.parent.mkdir(exist_ok=True)
+                if source != copy.resolve():
+                    shutil.copyfile(source, copy)
+                holder[str(path[-1])] = copy.relative_to(self.folder).as_posix()
+        scenario |= {"truth": setup.truth_table} if setup.truth_table else {}
+        tables = {
+            names.SCENARIO: scenario,
+            names.RIG: rig.model_dump(mode="json", exclude_none=True),
+        }
+        for name, table in tables.items():
+            names.write_whole(self.folder / name, tomli_w.dumps(table))
+        with self._open(names.PROPS, ("x_m", "y_m", "width_m", "depth_m", "heading_deg")) as file:
+            file.writelines(
+                csv_line((*prop.position_m, *prop.size_m[:2], prop.heading_deg)) for prop in props
+            )
+
+    def write_summary(self, summary: Summary) -> None:
+        names.write_whole(self.folder / names.SUMMARY, summary.model_dump_json(indent=2) + "\n")
+
+    def add_frame(self, row: list[float]) -> None:
+        self._frames.write(frame_line(row))
+        if self._frame_count % FLUSH_EVERY_FRAMES == 0:
+            for file in self._files:
+                file.flush()
+        self._frame_count += 1
+
+    def add_fix(self, fix: Fix, now_s: float) -> None:
+        self._readings.write(
+            csv_line((now_s, *fix.reading.yaw, *fix.reading.pitch, *fix.angles_deg))
+        )
+
+    def add_command(self, command: Command) -> None:
+        self._commands.write(csv_line((command.t_s, *command.rates_deg_s)))
+
+    def add_traffic(self, t_s: float, direction: str, data: bytes) -> None:
+        self._serial.write(f"{t_s},{direction},{data.hex(' ')}\n")
+
+    def add_key_frame(self, number: int, image: Image) -> None:
+        path = self.folder / names.KEY_FRAMES / f"{number:07d}.jpg"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(cv2.imencode(".jpg", image)[1].tobytes())
+
+    def close(self) -> None:
+        for file in self._files:
+            file.close()

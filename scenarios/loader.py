@@ -1,0 +1,219 @@
+"""From files and options to one validated set-up.
+
+Precedence, lowest first: defaults, the rig file, the scenario's `[rig]` and `[truth]`, overrides.
+A scenario may come from a stranger, so it cannot open a port or a camera, or load code.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from slewbench.hw.rig import Choice, Rig
+from slewbench.scenarios.layers import (
+    CHOICES,
+    Layer,
+    Table,
+    merged,
+    name_key,
+    override_layer,
+    read_layer,
+)
+from slewbench.scenarios.schema import Scenario
+from slewbench.sim.footage import Clip
+from slewbench.sim.world.settings import BACKDROPS, FLOORS
+from slewbench.tracker.errors import InputError, suggest
+from slewbench.tracker.settings import KeyPath, parse
+from slewbench.tracker.types import STILL
+
+BUNDLED = Path(__file__).with_name("bundled")
+MAX_SIGHT_DEG = 85.0
+"""The panorama has no pixels straight up or down."""
+_CONNECTIONS = (("camera", "source"), ("turntable", "port"))
+_HOST_ONLY = (
+    *_CONNECTIONS,
+    ("turntable", "protocol"),
+    ("turntable", "baud"),
+    ("camera", "size_px"),
+)
+_BUILT_IN = {"floor": FLOORS, "backdrop": BACKDROPS}
+
+
+class Setup(NamedTuple):
+    name: str
+    scenario: Scenario
+    rig: Rig
+    """What the host believes."""
+    truth: Rig
+    """What the simulator does."""
+    truth_table: Table
+    """The keys in which the two differ."""
+    rig_layers: Sequence[Layer]
+
+    def name_rig_key(self, path: KeyPath) -> str:
+        return name_key(self.rig_layers, path)
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in BUNDLED.glob("*.toml"))
+
+
+def find_scenario(scenario: str | Path) -> Path:
+    path = Path(scenario)
+    if not path.is_file() and str(scenario).lower() in bundled_names():
+        return BUNDLED / f"{str(scenario).lower()}.toml"
+    if not path.is_file():
+        raise InputError(
+            f"{scenario}: not a file, and not a bundled scenario. "
+            + suggest(str(scenario), [*bundled_names(), *map(str, path.parent.glob("*.toml"))])
+        )
+    return path
+
+
+def load(
+    scenario: str | Path,
+    rig: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    tracker: str | None = None,
+    controller: str | None = None,
+    seed: int | None = None,
+) -> Setup:
+    path = find_scenario(scenario)
+    own = read_layer(path)
+    _refuse_reaching_out(own)
+    _anchor_files(own, path.parent)
+    typed = _typed_layers(overrides, tracker, controller, seed)
+    for layer in typed:
+        _anchor_files(layer, Path())
+    layers = [own, *typed]
+
+    table = {key: value for key, value in merged(layers).items() if key not in ("rig", "truth")}
+    _refuse_misplaced(table, layers)
+    parsed = parse(Scenario, {"title": path.stem} | table, partial(name_key, layers))
+
+    rig_layers = [*_footage_rate(parsed), *_rig_layers(rig, layers)]
+    truth_layers = [layer.under("truth") for layer in layers]
+    _refuse_host_keys(truth_layers)
+    belief = parse(Rig, merged(rig_layers), partial(name_key, rig_layers))
+    both = [*rig_layers, *truth_layers]
+    truth = parse(Rig, merged(both), partial(name_key, both))
+    _refuse_seeing_the_pole(truth, both)
+    return Setup(path.stem, parsed, belief, truth, merged(truth_layers), rig_layers)
+
+
+def load_tracker(rig: str | Path | None, overrides: Mapping[str, Any], name: str | None) -> Choice:
+    """The tracker that a rig file and options choose, for use without a scenario."""
+    for key in overrides:
+        if not key.lower().startswith("rig.tracker."):
+            raise InputError(f"--set {key}: only the tracker's keys apply, as rig.tracker.beta=2")
+    layers = _rig_layers(rig, _typed_layers(overrides, name))
+    return parse(Rig, merged(layers), partial(name_key, layers)).tracker
+
+
+def _typed_layers(
+    overrides: Mapping[str, Any] | None,
+    tracker: str | None,
+    controller: str | None = None,
+    seed: int | None = None,
+) -> list[Layer]:
+    options = (
+        ("--tracker", "rig.tracker.name", tracker),
+        ("--controller", "rig.controller.name", controller),
+        *(("--set", key, value) for key, value in (overrides or {}).items()),
+        ("--seed", "seed", seed),
+    )
+    return [override_layer(*option) for option in options if option[2] is not None]
+
+
+def _rig_layers(rig: str | Path | None, above: Sequence[Layer]) -> list[Layer]:
+    layers = [Layer("the defaults", {key: {"name": getattr(Rig(), key).name} for key in CHOICES})]
+    if rig is not None:
+        layers.append(file := read_layer(Path(rig)))
+        for kind in CHOICES:  # a plug-in's file is found from the rig file's folder
+            choice = file.under(kind).table
+            if ".py:" in str(choice.get("name")):
+                choice["name"] = str(Path(rig).parent / choice["name"])
+    return [*layers, *(layer.under("rig") for layer in above)]
+
+
+def _footage_rate(scenario: Scenario) -> list[Layer]:
+    """Unless told otherwise, the camera takes one frame for each of the footage's."""
+    if scenario.scene.footage is None:
+        return []
+    fps = scenario.scene.footage_fps or Clip(Path(scenario.scene.footage)).fps
+    return [Layer("the footage", {"camera": {"fps": fps}})]
+
+
+def file_keys(scenario: Table) -> Iterator[tuple[Table, KeyPath]]:
+    """Each key of a scenario's table that names a file, with the table that holds it."""
+    scene = scenario.get("scene")
+    scene = scene if isinstance(scene, dict) else {}
+    lookalikes = scene.get("lookalikes")
+    places: list[tuple[Any, KeyPath]] = [(scenario.get("car"), ("car", "path_csv"))]
+    places += [(scene, ("scene", key)) for key in ("floor", "backdrop", "footage")]
+    for index, car in enumerate(lookalikes if isinstance(lookalikes, list | tuple) else ()):
+        places.append((car, ("scene", "lookalikes", index, "path_csv")))
+    for holder, path in places:
+        value = holder.get(path[-1]) if isinstance(holder, dict) else None
+        if isinstance(value, str) and value not in _BUILT_IN.get(str(path[-1]), ()):
+            yield holder, path
+
+
+def _anchor_files(layer: Layer, folder: Path) -> None:
+    """Make file names absolute: a scenario's from its own folder, typed ones from the current."""
+    for holder, path in file_keys(layer.table):
+        key = str(path[-1])
+        built_in, file = _BUILT_IN.get(key, ()), folder / holder[key].replace("\\", "/")
+        if holder[key].lower() in built_in:
+            holder[key] = holder[key].lower()
+        elif file.exists():
+            holder[key] = str(file.resolve())
+        else:
+            beside = (
+                [entry.name for entry in file.parent.glob(f"*{file.suffix}")] if file.suffix else []
+            )
+            choices = [*beside[:20], *built_in]
+            remedy = suggest(file.name, choices) if choices else "Check the name and the folder."
+            raise InputError(f"{layer.name(path)}: there is no file {file}. {remedy}")
+
+
+def _refuse_reaching_out(scenario: Layer) -> None:
+    rig = scenario.under("rig")
+    for path in _CONNECTIONS:
+        if rig.depth_of(path) == len(path):
+            raise InputError(
+                f"{rig.name(path)}: a scenario cannot open a port or a camera. "
+                "Move the key to a rig file, and name that with --rig."
+            )
+    for kind in CHOICES:
+        if ":" in str(rig.under(kind).table.get("name", "")):
+            raise InputError(
+                f"{rig.name((kind, 'name'))}: a scenario cannot load code. "
+                f"Name it with --{kind}, or in a rig file."
+            )
+
+
+def _refuse_misplaced(scenario: Table, layers: Sequence[Layer]) -> None:
+    for key in scenario.keys() & Rig.model_fields.keys() - Scenario.model_fields.keys():
+        raise InputError(f"{name_key(layers, (key,))}: belongs to the rig; write rig.{key}.")
+
+
+def _refuse_host_keys(truth_layers: Sequence[Layer]) -> None:
+    paths: list[KeyPath] = [*_HOST_ONLY, *((key,) for key in (*CHOICES, "loss", "host"))]
+    for layer in truth_layers:
+        for path in paths:
+            if layer.depth_of(path) == len(path):
+                raise InputError(
+                    f"{layer.name(path)}: the host cannot be wrong about this; set it under rig."
+                )
+
+
+def _refuse_seeing_the_pole(truth: Rig, layers: Sequence[Layer]) -> None:
+    lens = truth.camera.lens
+    half_height_deg = lens.bearing(lens.width_px / 2, 0.0, STILL).pitch
+    if max(map(abs, truth.turntable.pitch.range_deg)) + half_height_deg > MAX_SIGHT_DEG:
+        raise InputError(
+            f"{name_key(layers, ('turntable', 'pitch', 'range_deg'))}: the simulated camera sees "
+            f"no more than {MAX_SIGHT_DEG:g}° up or down, and its picture reaches "
+            f"{half_height_deg:.0f}° past the pitch. Narrow this range or camera.hfov_deg."
+        )

@@ -1,0 +1,42 @@
+"""A hardware-in-the-loop simulator and test bench for pan-tilt tracking cameras."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from slewbench.plugins import create_controller as create_controller
+    from slewbench.plugins import create_tracker as create_tracker
+    from slewbench.running import run as run
+    from slewbench.session import Result as Result
+    from slewbench.tracker.errors import InputError as InputError
+    from slewbench.tracker.errors import PluginFault as PluginFault
+    from slewbench.tracker.errors import RigFault as RigFault
+    from slewbench.tracker.interfaces import Situation as Situation
+    from slewbench.tracker.types import Box as Box
+    from slewbench.tracker.types import Hint as Hint
+    from slewbench.tracker.types import Observation as Observation
+    from slewbench.tracker.types import State as State
+    from slewbench.tracking import track as track
+
+# Names load on first use, so that `slewbench --help` imports none of the heavy libraries.
+_HOMES = {
+    "plugins": ("create_controller", "create_tracker"),
+    "running": ("run",),
+    "session": ("Result",),
+    "tracker.errors": ("InputError", "PluginFault", "RigFault"),
+    "tracker.interfaces": ("Situation",),
+    "tracker.types": ("Box", "Hint", "Observation", "State"),
+    "tracking": ("track",),
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"slewbench.{module}"), name)
+    raise AttributeError(f"module 'slewbench' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,39 @@
+"""`slewbench list`."""
+
+import json as json_module
+
+import typer
+
+from slewbench.cli import common
+
+
+def show(json: common.Json = False) -> None:
+    """List the bundled scenarios, trackers, controllers, protocols and metrics."""
+    with common.working():
+        from slewbench.plugins import CONTROLLERS, TRACKERS
+        from slewbench.scenarios.layers import read_layer
+        from slewbench.scenarios.loader import BUNDLED, bundled_names
+        from slewbench.scenarios.metric_names import METRICS
+
+        sections = {
+            "scenarios": {
+                name: read_layer(BUNDLED / f"{name}.toml").table["title"]
+                for name in bundled_names()
+            },
+            **{
+                f"{kind.word}s": {name: each.summary for name, each in kind.built_in.items()}
+                | kind.installed()
+                for kind in (TRACKERS, CONTROLLERS)
+            },
+            "protocols": {"native": "framed, checksummed and sequence-numbered, with a watchdog"},
+            "metrics": {
+                name: metric.meaning.split(". ")[0].rstrip(".") for name, metric in METRICS.items()
+            },
+        }
+    if json:
+        typer.echo(json_module.dumps(sections, indent=2))
+        return
+    for heading, entries in sections.items():
+        typer.secho(heading.capitalize(), bold=True)
+        for name, text in entries.items():
+            typer.echo(f"  {name:<20} {text}")

@@ -1,0 +1,60 @@
+"""`slewbench track`."""
+
+import json as json_module
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from slewbench.cli import common
+from slewbench.tracker.errors import InputError
+
+
+def track(
+    source: Annotated[Path, typer.Argument(help="A video file or a folder of numbered pictures.")],
+    box: Annotated[
+        str,
+        typer.Option(metavar="X,Y,W,H", help="The object in the first frame, in 0-based pixels."),
+    ],
+    rig: common.RigFile = None,
+    tracker: common.TrackerName = None,
+    assignments: common.Assignments = None,
+    out: common.Out = None,
+    overwrite: common.Overwrite = False,
+    no_video: Annotated[bool, typer.Option("--no-video", help="Write the boxes only.")] = False,
+    json: common.Json = False,
+) -> None:
+    """Run a tracker on footage, and write its boxes as CSV and an annotated video."""
+    with common.working():
+        from slewbench import tracking
+        from slewbench.scenarios.loader import load_tracker
+
+        choice = load_tracker(rig, common.overrides(assignments), tracker)
+        result = tracking.track(
+            source,
+            parse_box(box),
+            tracker=choice.name,
+            settings=choice.options,
+            out=out or True,
+            overwrite=overwrite,
+            video=not no_video,
+            progress=True,
+        )
+    summary = result.summary
+    if json:
+        typer.echo(json_module.dumps(summary, indent=2))
+    else:
+        states = ", ".join(f"{count} {state}" for state, count in summary["states"].items())
+        typer.echo(f"{summary['frames']} frames: {states}.\nResults: {result.folder}")
+    if result.error is not None:
+        typer.echo(f"error: {result.error}", err=True)
+        raise typer.Exit(common.FAULT)
+
+
+def parse_box(text: str) -> list[float]:
+    try:
+        x, y, w, h = map(float, re.split(r"[\s,;]+", text.strip("()[] ")))
+    except ValueError:
+        raise InputError(f"--box {text}: give four numbers, x,y,w,h, as 120,80,64,48.") from None
+    return [x, y, w, h]

@@ -1,0 +1,76 @@
+"""`slewbench run`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from slewbench.cli import common
+
+if TYPE_CHECKING:
+    from slewbench.session import Result
+
+_STATUS = {"pass": common.PASSED, "fail": common.FAILED, "error": common.FAULT}
+_COLOURS = {"pass": "green", "fail": "red", "error": "magenta"}
+_ALWAYS_SHOWN = ("pointing_rms_deg", "centring_rms_deg", "in_view_fraction", "locked_fraction")
+
+
+def run(
+    scenario: Annotated[str, typer.Argument(help="A bundled name or a TOML file.")],
+    rig: common.RigFile = None,
+    tracker: common.TrackerName = None,
+    controller: common.TrackerName = None,
+    seed: common.Seed = None,
+    assignments: common.Assignments = None,
+    out: common.Out = None,
+    overwrite: common.Overwrite = False,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html.")] = False,
+    video: Annotated[bool, typer.Option("--video", help="Add a video with both boxes.")] = False,
+    json: common.Json = False,
+) -> None:
+    """Run one scenario in closed loop, and give a verdict and a report."""
+    with common.working():
+        from slewbench import running
+
+        result = running.run(
+            scenario,
+            rig=rig,
+            tracker=tracker,
+            controller=controller,
+            seed=seed,
+            overrides=common.overrides(assignments),
+            out=out or True,
+            overwrite=overwrite,
+            report=not no_report,
+            video=video,
+            progress=True,
+        )
+    if json:
+        typer.echo(result.model_dump_json(indent=2))
+    else:
+        _print_verdict(result, has_report=not no_report)
+    if result.error is not None:
+        typer.echo(f"error: {result.error}", err=True)
+    raise typer.Exit(_STATUS[result.verdict])
+
+
+def _print_verdict(result: "Result", has_report: bool) -> None:
+    from slewbench.reports.folder import REPORT
+    from slewbench.reports.summary import shown
+    from slewbench.scenarios.metric_names import METRICS
+
+    for each in result.expectations:
+        word = "pass" if each.status == "pass" else "fail"
+        line = f"  {_label(word)} {each.metric:<19} {shown(each.value, each.unit):<13} {each.limit}"
+        if word == "fail" and each.worst_at_s is not None:
+            line += f", worst at {each.worst_at_s:.2f} s"
+        typer.echo(line)
+    for name in () if result.expectations else _ALWAYS_SHOWN:
+        typer.echo(f"        {name:<19} {shown(result.metrics[name], METRICS[name].unit)}")
+    why = "The head was sent a stop, and the record is kept." if result.error else result.headline
+    typer.echo(f"{_label(result.verdict)} {result.title}. {why}")
+    assert result.folder is not None
+    typer.echo(f"Report: {result.folder / REPORT}" if has_report else f"Record: {result.folder}")
+
+
+def _label(verdict: str) -> str:
+    return typer.style(f"{verdict.upper():<5}", fg=_COLOURS[verdict], bold=True)

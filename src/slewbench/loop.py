@@ -1,0 +1,67 @@
+"""The loop, whichever parts are real: frames in, wanted rates out. No clock and no I/O."""
+
+from slewbench.hw.rig import Rig
+from slewbench.tracker.history import HeadHistory
+from slewbench.tracker.interfaces import Controller, Situation, Tracker
+from slewbench.tracker.loss import LossPolicy
+from slewbench.tracker.pixels import first_box
+from slewbench.tracker.types import STILL, Bounds, Box, Frame, Hint, Observation, YawPitch
+
+
+class Loop:
+    """For each frame: `expect`, then `see` (or `begin`, for the first), then `steer`."""
+
+    def __init__(self, rig: Rig, tracker: Tracker, controller: Controller) -> None:
+        self.history = HeadHistory()
+        self.lens = rig.camera.lens
+        self.whole = Bounds(0, 0, *rig.camera.size_px)
+        self.begun = False
+        self._tracker = tracker
+        self._controller = LossPolicy(controller, rig.loss)
+        self._limits = rig.turntable.limits
+        self._frame_period_s = 1 / rig.camera.fps
+        self._seen = Observation(Box(0, 0, 0, 0))
+        self._bearing_deg = self._head_deg = STILL
+        self._exposed_at_s = 0.0
+        self._hint: Hint | None = None
+
+    def expect(self, exposed_at_s: float) -> Bounds:
+        """Pair the coming frame with the head's angles. Returns the pixels that will be read."""
+        self._head_deg = self.history.angles_at(exposed_at_s)
+        dt_s, self._exposed_at_s = exposed_at_s - self._exposed_at_s, exposed_at_s
+        if not self.begun:
+            return self.whole
+        x, y = self.lens.pixel(self._bearing_deg, self._head_deg)
+        last_x, last_y = self._seen.box.centre
+        self._hint = Hint(dt_s, (x - last_x, y - last_y))
+        window = self._tracker.window(self._hint)
+        return self.whole if window is None else window.bounds(*self.whole[2:])
+
+    def begin(self, frame: Frame, box: Box) -> Observation:
+        box = first_box(frame.image, box)
+        self._tracker.init(frame.image, box)
+        self.begun = True
+        return self._note(Observation(box))
+
+    def see(self, frame: Frame) -> Observation:
+        return self._note(self._tracker.update(frame.image, self._hint))
+
+    def situation(self, now_s: float) -> Situation:
+        return Situation(
+            now_s,
+            self._exposed_at_s,
+            self._seen,
+            self._bearing_deg,
+            self.history,
+            self.lens,
+            self._limits,
+            self._frame_period_s,
+        )
+
+    def steer(self, situation: Situation) -> YawPitch:
+        return self._controller.update(situation)
+
+    def _note(self, seen: Observation) -> Observation:
+        self._seen = seen
+        self._bearing_deg = self.lens.bearing(*seen.box.centre, self._head_deg)
+        return seen

@@ -1,0 +1,46 @@
+"""What is said on standard error while work goes on."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from numba.core import event
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.said:
+            self.said = True
+            say("Compiling the pixel kernels. This takes some seconds, and only the first time.")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def compile_notice(shown: bool) -> Iterator[None]:
+    with ExitStack() as stack:
+        if shown:
+            stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
+        yield
+
+
+@contextmanager
+def progress_bar(label: str, total: float | None, shown: bool) -> Iterator[Callable[[float], None]]:
+    """Gives a function to call with how much is done. Logs and pipes get no bar."""
+    console = Console(stderr=True)
+    if not (shown and console.is_terminal):
+        yield lambda done: None
+        return
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    with Progress(*columns, TimeRemainingColumn(), console=console, transient=True) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done)

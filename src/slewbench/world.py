@@ -1,0 +1,56 @@
+"""The simulated world of a set-up: its scene, and where the head starts."""
+
+import math
+from pathlib import Path
+
+from slewbench.scenarios.loader import Setup
+from slewbench.sim.footage import AnnotatedClip
+from slewbench.sim.panned import FootageScene
+from slewbench.sim.staged import StagedScene
+from slewbench.sim.truth import Aim, Scene
+from slewbench.sim.world.demands import shortfalls
+from slewbench.sim.world.settings import Prop
+from slewbench.tracker.errors import InputError
+from slewbench.tracker.pixels import MIN_BOX_PX
+from slewbench.tracker.types import STILL, YawPitch, clamp
+
+
+class World:
+    def __init__(self, setup: Setup) -> None:
+        scenario, camera = setup.scenario, setup.truth.camera
+        self.scene: Scene
+        self.props: list[Prop] = []
+        if scenario.car is not None:
+            self.scene = staged = StagedScene(scenario.car, scenario.scene, camera, scenario.seed)
+            self.props, self.truth_source = staged.props, "simulator"
+            self.duration_s = scenario.duration_s or staged.duration_s
+        else:
+            clip = AnnotatedClip(Path(str(scenario.scene.footage)))
+            self.scene, self.truth_source = (
+                FootageScene(clip, scenario.scene, camera),
+                "annotations",
+            )
+            self.duration_s = min(scenario.duration_s or math.inf, self.scene.duration_s)
+        self.frame_count = max(math.ceil(self.duration_s * camera.fps - 1e-6), 1)
+        self.start_deg = self._aimed_at_the_car(setup)
+        self.notes = shortfalls(*self.scene.bearings(self.duration_s), setup.truth.turntable.limits)
+        if self.duration_s < (scenario.duration_s or 0):
+            self.notes.append(f"The footage ends at {self.duration_s:.1f} s, and the run with it.")
+
+    def _aimed_at_the_car(self, setup: Setup) -> YawPitch:
+        limits, offset_deg = setup.truth.turntable.limits, setup.scenario.start.offset_deg
+        rough_deg = self.scene.first_bearing_deg
+        car_deg = self.scene.shoot(0.0, Aim(rough_deg, STILL)).truth.car_deg or rough_deg
+        start_deg = YawPitch._make(
+            clamp(angle + offset, axis.low_deg, axis.high_deg)
+            for angle, offset, axis in zip(car_deg, offset_deg, limits, strict=True)
+        )
+        box = self.scene.shoot(0.0, Aim(start_deg, STILL)).truth.box
+        if box is None or min(box.clipped(*setup.truth.camera.size_px)[2:]) < 2 * MIN_BOX_PX:
+            raise InputError(
+                f"{setup.name}: the car is not in the first picture. It is at yaw "
+                f"{car_deg.yaw:.1f}°, pitch {car_deg.pitch:.1f}°, and the head starts at "
+                f"{start_deg.yaw:.1f}°, {start_deg.pitch:.1f}°. Start the car where the head can "
+                "see it, at least 2 pixels across, or reduce start.offset_deg."
+            )
+        return start_deg
