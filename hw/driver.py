@@ -1,17 +1,8 @@
 """What a turntable driver is: a state machine with times and bytes in, and bytes out."""
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from slewbench.tracker.types import Reading, YawPitch
-
-
-class Abilities(NamedTuple):
-    """What a head can do through its link."""
-
-    exchange_s: float
-    """The least time between commands."""
-    command_delay_s: float
-    """From writing a command until the head acts on it."""
+from slewbench.tracker.types import Abilities, Reading, YawPitch
 
 
 class Driver(Protocol):

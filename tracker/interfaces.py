@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from slewbench.tracker.history import HeadHistory
 from slewbench.tracker.lens import Lens
-from slewbench.tracker.types import Box, Hint, Image, Limits, Observation, YawPitch
+from slewbench.tracker.types import Abilities, Box, Hint, Image, Limits, Observation, YawPitch
 
 
 class Tracker(Protocol):
@@ -31,6 +31,13 @@ class Situation(NamedTuple):
     lens: Lens
     limits: tuple[Limits, Limits]
     frame_period_s: float
+    abilities: Abilities
+
+    @property
+    def loop_s(self) -> float:
+        """From one command taking effect until a correction of it can."""
+        abilities = self.abilities
+        return max(self.frame_period_s, abilities.exchange_s) + abilities.command_delay_s
 
 
 class Controller(Protocol):

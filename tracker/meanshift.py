@@ -21,9 +21,9 @@ PREDICTOR_WEIGHTS = (0.5, 0.3, 0.2)
 
 
 class MeanShiftSettings(HistogramSettings):
-    lost_below: float = Field(0.5, ge=0, le=1, description="T1: a lower similarity is `lost`.")
+    lost_below: float = Field(0.4, ge=0, le=1, description="T1: a lower similarity is `lost`.")
     occluded_below: float = Field(
-        0.8, ge=0, le=1, description="T2: a lower similarity is `occluded`, and ends no loss."
+        0.7, ge=0, le=1, description="T2: a lower similarity is `occluded`, and ends no loss."
     )
     coast_frames: int = Field(25, ge=0, description="How long a lost box follows its prediction.")
     rescan: bool = Field(

@@ -20,19 +20,23 @@ MAX_GAP_FRAMES = 15
 
 
 class PdSettings(Settings):
-    kp: float = Field(8.0, ge=0, le=1e4, description="Proportional gain, in 1/s.")
+    kp: float = Field(10.0, ge=0, le=1e4, description="Proportional gain, in 1/s.")
     kd: float = Field(0.0, ge=0, le=1e3, description="Derivative gain.")
     feed_forward: float = Field(1.0, ge=0, le=100, description="Share of the predicted rate.")
     predictor: Annotated[Literal["linear-combination", "constant-velocity"], AnyCase] = Field(
         "linear-combination", description="How the bearing's next change is predicted."
     )
     weights: tuple[float, ...] = Field(
-        (0.1,) * 10,
+        (0.19, 0.17, 0.15, 0.13, 0.11, 0.09, 0.07, 0.05, 0.03, 0.01),
         min_length=1,
         max_length=100,
         description="The linear combination's weights, newest first. They sum to 1.",
     )
     lead: float = Field(1.0, ge=0, le=2, description="Share of a frame's age that is predicted.")
+
+    tuned_for_s: float = Field(
+        0.04, gt=0, description="In a loop slower than this, `kp` is scaled down in proportion."
+    )
 
     @field_validator("weights")
     @classmethod
@@ -88,4 +92,5 @@ class _AxisLoop:
         change_deg_s = (error_deg - self._error_deg) / dt_s if continuous else 0.0
         self._error_deg = error_deg
         feed_deg_s = settings.feed_forward * predicted_deg_s if reachable_deg == wanted_deg else 0.0
-        return settings.kp * error_deg + settings.kd * change_deg_s + feed_deg_s
+        kp = settings.kp * min(settings.tuned_for_s / situation.loop_s, 1.0)
+        return kp * error_deg + settings.kd * change_deg_s + feed_deg_s

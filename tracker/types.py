@@ -124,5 +124,18 @@ class Limits(NamedTuple):
     max_accel_deg_s2: float
 
 
+class Abilities(NamedTuple):
+    """What a head can do through its link, as its driver declares."""
+
+    exchange_s: float
+    """The least time between commands, with the readings that go with each."""
+    command_delay_s: float
+    """From writing a command until the head acts on it."""
+    has_watchdog: bool = False
+    """It stops by itself when commands cease."""
+    speeds_deg_s: tuple[tuple[float, ...], tuple[float, ...]] = ((), ())
+    """For each axis, the only speeds that it has, ascending. Empty where it has them all."""
+
+
 def clamp(value: Number, low: Number, high: Number) -> Number:
     return low if value < low else high if value > high else value

@@ -2,12 +2,11 @@
 
 import math
 
-from slewbench.hw.driver import Abilities
 from slewbench.hw.protocols import native_codec as codec
 from slewbench.hw.protocols.native_codec import Flag, SetLimits, SetRate, Status, Stop
 from slewbench.hw.rig import AxisSettings, TurntableSettings
 from slewbench.tracker.errors import RigFault
-from slewbench.tracker.types import AXES, AxisReading, Reading, YawPitch
+from slewbench.tracker.types import AXES, Abilities, AxisReading, Reading, YawPitch
 
 WATCHDOG_S = 0.25
 MIN_EXCHANGE_S = 0.004

@@ -5,13 +5,24 @@ from slewbench.tracker.history import HeadHistory
 from slewbench.tracker.interfaces import Controller, Situation, Tracker
 from slewbench.tracker.loss import LossPolicy
 from slewbench.tracker.pixels import first_box
-from slewbench.tracker.types import STILL, Bounds, Box, Frame, Hint, Observation, YawPitch
+from slewbench.tracker.types import (
+    STILL,
+    Abilities,
+    Bounds,
+    Box,
+    Frame,
+    Hint,
+    Observation,
+    YawPitch,
+)
 
 
 class Loop:
     """For each frame: `expect`, then `see` (or `begin`, for the first), then `steer`."""
 
-    def __init__(self, rig: Rig, tracker: Tracker, controller: Controller) -> None:
+    def __init__(
+        self, rig: Rig, tracker: Tracker, controller: Controller, abilities: Abilities
+    ) -> None:
         self.history = HeadHistory()
         self.lens = rig.camera.lens
         self.whole = Bounds(0, 0, *rig.camera.size_px)
@@ -20,6 +31,7 @@ class Loop:
         self._controller = LossPolicy(controller, rig.loss)
         self._limits = rig.turntable.limits
         self._frame_period_s = 1 / rig.camera.fps
+        self._abilities = abilities
         self._seen = Observation(Box(0, 0, 0, 0))
         self._bearing_deg = self._head_deg = STILL
         self._exposed_at_s = 0.0
@@ -56,6 +68,7 @@ class Loop:
             self.lens,
             self._limits,
             self._frame_period_s,
+            self._abilities,
         )
 
     def steer(self, situation: Situation) -> YawPitch:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pydantic import ConfigDict, Field, SkipValidation
 
+from slewbench.hw.protocols.native import NativeDriver
 from slewbench.hw.rig import Rig
 from slewbench.key_frames import KeyFrames
 from slewbench.loop import Loop
@@ -73,7 +74,7 @@ class Session:
         controller: Controller,
         outputs: Outputs,
     ) -> None:
-        self.loop = Loop(rig, tracker, controller)
+        self.loop = Loop(rig, tracker, controller, NativeDriver(rig.turntable).abilities)
         self.stopwatch = Stopwatch()
         self._scenario = scenario
         self._rig = rig
