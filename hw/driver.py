@@ -1,21 +1,51 @@
 """What a turntable driver is: a state machine with times and bytes in, and bytes out."""
 
-from typing import Protocol
+import math
+from abc import ABC, abstractmethod
 
-from slewbench.tracker.types import Abilities, Reading, YawPitch
+from slewbench.hw.rig import TurntableSettings
+from slewbench.tracker.types import STILL, Abilities, Reading, YawPitch
 
 
-class Driver(Protocol):
-    abilities: Abilities
+class Restarted(Exception):
+    """Raised by `receive` when the device has reset, and its step counts with it."""
+
+
+class Driver(ABC):
+    """Subclasses write `drive` and `receive`. Rates have passed the guard, and are in degrees."""
+
+    abilities = Abilities(exchange_s=0.05, command_delay_s=0.02)
+    reads_potentiometers = False
+    """Readings have `pot_deg`, on each axis whose potentiometer is fitted."""
+    due_s = math.inf
+    """When `follow_up` should next be called."""
+    busy = False
+    """An exchange is under way, so the next `drive` should wait. A stop never does."""
+
+    def __init__(self, turntable: TurntableSettings) -> None:
+        self.turntable = turntable
+        self.notices: list[tuple[str, str]] = []
+        """Append (kind, sentence) to put something in the run's events."""
+
+    @abstractmethod
+    def drive(self, rates_deg_s: YawPitch, now_s: float) -> bytes:
+        """Turn at these rates, and ask where the axes are."""
+
+    @abstractmethod
+    def receive(self, data: bytes, now_s: float) -> list[Reading]:
+        """Take bytes, split anywhere. Also called with none, after `follow_up`."""
 
     def stop(self, now_s: float) -> bytes:
-        """Stop both axes and ask where they are."""
+        """Stop both axes, and ask where they are."""
+        return self.drive(STILL, now_s)
 
-    def set_zero(self, offsets_deg: YawPitch) -> None:
-        """Learn what to add to `steps_deg` for the absolute angle. Comes before any `drive`."""
+    def follow_up(self, now_s: float) -> bytes:
+        """The next bytes of an exchange that takes several turns. Must move `due_s` on."""
+        self.due_s = math.inf
+        return b""
 
-    def drive(self, rates_deg_s: YawPitch, now_s: float) -> bytes:
-        """Turn at these rates and ask where the axes are."""
+    def set_zero(self, offsets_deg: YawPitch) -> None:  # noqa: B027
+        """Learn what to add to `steps_deg` for the absolute angle, before any `drive`."""
 
-    def receive(self, data: bytes, now_s: float) -> list[Reading]:
-        """Take bytes, split anywhere. Raises RigFault when the head reports one."""
+    def link_lost(self) -> None:  # noqa: B027
+        """The port failed. Raise Restarted if the position cannot be known after that."""

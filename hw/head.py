@@ -1,87 +1,234 @@
-"""The turntable as the loop sees it: locator, guard and driver, ticking apart from the tracker.
+"""The turntable as the loop sees it: locators, guard and driver, ticking apart from the tracker.
 
 Nothing moves until the position has been read. After that the newest request is sent as soon as
-the link is free, and sent again, through the guard, until it goes stale.
+the link is free, and sent again, through the guard, until it goes stale. After an outage or a
+restart the head sends only stops until it has read the position again; no request outlives that.
 """
 
 import math
 
-from slewbench.hw.driver import Driver
+from slewbench.hw.coarse import SpeedPicker
+from slewbench.hw.driver import Driver, Restarted
 from slewbench.hw.guard import allowed_rate_deg_s
-from slewbench.hw.locator import READINGS_TO_LOCATE, Locator
+from slewbench.hw.journal import Arrival, Entry, Event, Traffic
+from slewbench.hw.locator import PotLocator, StepLocator
+from slewbench.hw.obedience import PROBATION_DEG_S, Obedience
 from slewbench.hw.rig import Rig
-from slewbench.tracker.errors import RigFault
+from slewbench.tracker.errors import InputError, RigFault
 from slewbench.tracker.history import Command, Fix
-from slewbench.tracker.types import AXES, STILL, YawPitch
+from slewbench.tracker.types import AXES, STILL, Reading, YawPitch, clamp
 
 REFRESH_S = 0.03
 """The longest gap between commands. Over a frame period at 50 frames/s, so frames set the pace."""
 STALE_S = 0.25
-SILENCE_S = 0.5
+FIRST_REPLY_S = 3.0
+"""An Arduino restarts when its port is opened, and takes about 2 s."""
+REPEAT_EVENT_S = 5.0
+STOP_REPEATS = 3
+"""The last stop is sent this often, in case the link damages it."""
+_SOON_S = 1e-9
 
 
 class Head:
-    def __init__(self, driver: Driver, rig: Rig) -> None:
+    """`at_deg` is the operator's word for where a head with no absolute feedback stands."""
+
+    def __init__(self, driver: Driver, rig: Rig, at_deg: YawPitch | None = None) -> None:
+        self.journal: list[Entry] = []
+        """For the runner to empty."""
+        self.ready = False
+        """The position is known and the link is up, so requests are obeyed."""
         self._driver = driver
+        self._rig = rig
+        self._at_deg = at_deg
         self._limits = rig.turntable.limits
-        self._locators = tuple(map(Locator, AXES, rig.turntable.axes))
-        self._refresh_s = max(REFRESH_S, driver.abilities.exchange_s)
-        self._stale_s = max(STALE_S, 3 / rig.camera.fps, 3 * rig.host.compute_s)
-        self._silence_s = max(SILENCE_S, 4 * self._refresh_s)
-        self._wanted = Command(-math.inf, STILL)
-        self._sent_at_s = -math.inf
+        abilities = driver.abilities
+        self._pickers = [SpeedPicker(each) if each else None for each in abilities.speeds_deg_s]
+        self._locators: list[StepLocator] = []
+        self._obedience: dict[int, Obedience] = {}
+        self._refresh_s = max(REFRESH_S, abilities.exchange_s)
+        self._stale_s = max(STALE_S, 3 / rig.camera.fps)
+        self._silence_s = max(STALE_S, 4 * self._refresh_s)
+        self._wanted_deg_s, self._wanted_at_s = STILL, -math.inf
+        self._sent_at_s = self._command_due_s = -math.inf
         self._heard_at_s = math.inf
-        self.located = False
-        self.next_tick_s = -math.inf
-        """When `tick` has something to send. `request` can bring it forward."""
+        self._bytes_heard = 0
+        self._down_since_s: float | None = None
+        self._said_at_s: dict[str, float] = {}
 
     @property
-    def locate_s(self) -> float:
-        """How long reading the position takes on a sound link."""
-        return (READINGS_TO_LOCATE + 2) * self._refresh_s
+    def next_tick_s(self) -> float:
+        """When `tick` will have something to do. Any other call can bring that forward."""
+        driver = self._driver
+        command_s = self._sent_at_s + self._silence_s if driver.busy else self._command_due_s
+        return min(command_s, driver.due_s)
 
     def request(self, rates_deg_s: YawPitch, now_s: float) -> None:
-        self._wanted = Command(now_s, rates_deg_s)
-        self.next_tick_s = max(now_s, self._sent_at_s + self._driver.abilities.exchange_s)
+        if self.ready:
+            self._wanted_deg_s, self._wanted_at_s = rates_deg_s, now_s
+            self._command_due_s = self._sent_at_s + self._driver.abilities.exchange_s
 
-    def tick(self, now_s: float) -> tuple[bytes, Command]:
-        """The bytes to write now, and the command that they carry."""
-        self._heard_at_s = min(self._heard_at_s, now_s)  # silence counts from the first tick
-        if now_s - self._heard_at_s > self._silence_s:
-            raise RigFault(
-                f"No reading from the turntable for {self._silence_s:.1f} s. "
-                "Check the cable, and turntable.baud and turntable.protocol in the rig file."
-            )
-        self._sent_at_s, self.next_tick_s = now_s, now_s + self._refresh_s
-        if not self.located:
+    def tick(self, now_s: float) -> bytes:
+        """The bytes to write now, if any."""
+        if now_s + _SOON_S < self.next_tick_s:
+            return b""
+        self._check_silence(now_s)
+        if now_s + _SOON_S >= self._driver.due_s:
+            data = self._logged(self._driver.follow_up(now_s), now_s)
+            self.receive(b"", now_s)
+            return data
+        if not self.ready:
             return self.stop(now_s)
-        fresh = now_s - self._wanted.t_s <= self._stale_s
-        wanted = self._wanted.rates_deg_s if fresh else STILL
-        rates = YawPitch(self._guarded(0, wanted, now_s), self._guarded(1, wanted, now_s))
-        return self._driver.drive(rates, now_s), Command(now_s, rates)
+        fresh = now_s - self._wanted_at_s <= self._stale_s
+        if not fresh and self._wanted_deg_s != STILL:
+            self._wanted_deg_s = STILL
+            self._say(now_s, "stale", "No new frame was tracked in time, so the head was stopped.")
+        yaw, pitch = self._guarded(0, now_s), self._guarded(1, now_s)
+        command = Command(now_s, YawPitch(yaw[0], pitch[0]), YawPitch(yaw[1], pitch[1]))
+        return self._commanded(self._driver.drive(command.rates_deg_s, now_s), command)
 
-    def stop(self, now_s: float) -> tuple[bytes, Command]:
-        """A stop, whatever the state of the link."""
-        self._wanted = Command(now_s, STILL)
-        return self._driver.stop(now_s), self._wanted
+    def stop(self, now_s: float) -> bytes:
+        """A stop, to be written at once, whatever the link is doing."""
+        self._wanted_deg_s = STILL
+        return self._commanded(self._driver.stop(now_s), Command(now_s, STILL, STILL))
 
-    def receive(self, data: bytes, now_s: float) -> list[Fix]:
-        fixes = []
-        yaw, pitch = self._locators
-        for reading in self._driver.receive(data, now_s):
-            self._heard_at_s = now_s
-            yaw.add(reading.yaw)
-            pitch.add(reading.pitch)
-            if not self.located and yaw.located and pitch.located:
-                self.located = True
-                self._driver.set_zero(YawPitch(yaw.offset_deg, pitch.offset_deg))
-            if self.located:
-                fixes.append(Fix(reading, YawPitch(yaw.angle_deg, pitch.angle_deg)))
-        return fixes
+    def receive(self, data: bytes, now_s: float) -> None:
+        if data:
+            self.journal.append(Traffic(now_s, "received", data))
+            self._bytes_heard += len(data)
+        try:
+            readings = self._driver.receive(data, now_s)
+        except Restarted:
+            readings = []
+            self._restart(now_s)
+        for reading in readings:
+            self._take(reading, now_s)
+        while self._driver.notices:
+            self._say(now_s, *self._driver.notices.pop(0))
 
-    def _guarded(self, axis: int, wanted: YawPitch, now_s: float) -> float:
-        locator = self._locators[axis]
+    def link_lost(self, now_s: float, why: str) -> None:
+        self._go_down(now_s, "outage", f"The link to the turntable is down: {why}")
+        try:
+            self._driver.link_lost()
+        except Restarted:
+            self._restart(now_s)
+
+    def _guarded(self, axis: int, now_s: float) -> tuple[float, float]:
+        """The rate to send, and the rate allowed."""
+        locator, limits, wanted = self._locators[axis], self._limits[axis], self._wanted_deg_s[axis]
         blind_s = now_s - locator.read_at_s + self._driver.abilities.command_delay_s
-        return allowed_rate_deg_s(
-            wanted[axis], self._limits[axis], locator.between_deg, blind_s, self._refresh_s
-        )
+        hold_s = 2 * self._refresh_s  # one command may be lost
+        picker, between_deg = self._pickers[axis], locator.between_deg
+        if axis in self._obedience and not self._obedience[axis].proven:
+            wanted = clamp(wanted, -PROBATION_DEG_S, PROBATION_DEG_S)
+        allowed = allowed_rate_deg_s(wanted, limits, between_deg, blind_s, hold_s)
+        if picker is None:
+            return allowed, allowed
+        flat_out = math.copysign(limits.max_rate_deg_s, allowed)
+        top = abs(allowed_rate_deg_s(flat_out, limits, between_deg, blind_s, hold_s))
+        return picker.pick(allowed, top), allowed
+
+    def _commanded(self, data: bytes, command: Command) -> bytes:
+        self._sent_at_s, self._command_due_s = command.t_s, command.t_s + self._refresh_s
+        for axis, obedience in self._obedience.items():
+            obedience.commanded(command.rates_deg_s[axis], command.t_s)
+        self.journal.append(command)
+        return self._logged(data, command.t_s)
+
+    def _logged(self, data: bytes, now_s: float) -> bytes:
+        if data:
+            self.journal.append(Traffic(now_s, "sent", data))
+        return data
+
+    def _take(self, reading: Reading, now_s: float) -> None:
+        self._heard_at_s = now_s
+        if not self._locators:
+            self._locators = [self._locator(axis) for axis in (0, 1)]
+        yaw, pitch = self._locators
+        was_located = yaw.located and pitch.located
+        yaw.add(reading.yaw)
+        pitch.add(reading.pitch)
+        if not (yaw.located and pitch.located):
+            return
+        if not was_located:
+            self._driver.set_zero(YawPitch(yaw.offset_deg, pitch.offset_deg))
+        for axis, obedience in self._obedience.items():
+            obedience.read(self._locators[axis].angle_deg, reading[axis].t_s)
+        if yaw.noisy or pitch.noisy:
+            name = AXES[not yaw.noisy]
+            self._say(
+                now_s, "noisy-potentiometer", f"The {name} potentiometer is noisy or spiking."
+            )
+        self.journal.append(Arrival(now_s, Fix(reading, YawPitch(yaw.angle_deg, pitch.angle_deg))))
+        if self._down_since_s is not None:
+            text = f"The position was read again after {now_s - self._down_since_s:.2f} s."
+            self.journal.append(Event(now_s, "recovered", text))
+        self.ready, self._down_since_s = True, None
+
+    def _locator(self, axis: int) -> StepLocator:
+        name, settings = AXES[axis], self._rig.turntable.axes[axis]
+        knows_zero = self._driver.abilities.knows_zero
+        if self._driver.reads_potentiometers and settings.potentiometer.fitted:
+            return PotLocator(name, settings)
+        # A step count only echoes the commands, so it can prove nothing about them.
+        self._obedience[axis] = Obedience(name, settings.limits, proven=not knows_zero)
+        if knows_zero:
+            return StepLocator(settings)
+        if self._at_deg is None:
+            raise InputError(
+                f"This head has no absolute feedback on {name}, so it stays stopped until its zero "
+                "is confirmed. Home it, or centre it by hand, then add --at 0,0 (yaw,pitch)."
+            )
+        return StepLocator(settings, self._at_deg[axis])
+
+    def _restart(self, now_s: float) -> None:
+        if not self._locators:
+            return
+        if not self._driver.abilities.knows_zero and self._obedience:
+            raise RigFault(
+                "The turntable restarted or was unplugged, and has no absolute feedback, so it "
+                "stays stopped. Home it, or centre it by hand, and run again with --at 0,0.",
+                "restart",
+            )
+        for locator in self._locators:
+            locator.restart()
+        self._go_down(now_s, "restart", "The turntable restarted. Check its power supply.")
+
+    def _go_down(self, now_s: float, kind: str, text: str) -> None:
+        if self.ready or kind == "restart":
+            self.journal.append(Event(now_s, kind, text))
+        if self.ready:
+            self._down_since_s, self._command_due_s = now_s, now_s
+        self.ready, self._wanted_deg_s = False, STILL
+        for obedience in self._obedience.values():
+            obedience.forget_motion()
+
+    def _check_silence(self, now_s: float) -> None:
+        self._heard_at_s = min(self._heard_at_s, now_s)  # silence counts from the first tick
+        silent_s = now_s - self._heard_at_s
+        if silent_s <= self._silence_s:
+            return
+        self._go_down(now_s, "outage", "The turntable stopped answering.")
+        turntable = self._rig.turntable
+        if not self._locators and silent_s > FIRST_REPLY_S + self._silence_s:
+            heard = (
+                f"sent {self._bytes_heard} bytes that make no sense as"
+                if self._bytes_heard
+                else "does not answer"
+            )
+            raise RigFault(
+                f"The turntable {heard} {turntable.protocol} at {turntable.baud} baud. Check "
+                "turntable.baud and turntable.protocol in the rig file, then its power and cable.",
+                "link",
+            )
+        if self._locators and silent_s > self._rig.host.give_up_s:
+            risk = "" if self._driver.abilities.has_watchdog else " It may still be turning."
+            raise RigFault(
+                f"The link to the turntable has been down for {silent_s:.1f} s.{risk} "
+                "Check its power and cable.",
+                "link",
+            )
+
+    def _say(self, now_s: float, kind: str, text: str) -> None:
+        if now_s - self._said_at_s.get(kind, -math.inf) > REPEAT_EVENT_S:
+            self._said_at_s[kind] = now_s
+            self.journal.append(Event(now_s, kind, text))

@@ -4,9 +4,12 @@ Steps are fine-grained but count from wherever the axis was at power-up. The pot
 absolute but crooked: exact at its centre, and wrong by up to `linearity` of its span elsewhere.
 So the angle is steps plus an offset. Controllers get the offset averaged at rest, which never
 jumps. The guard gets the interval that the offset must lie in, which each reading can narrow.
+
+The two must also move together. When they do not, the axis has stalled or runs the wrong way.
 """
 
 import math
+from collections import deque
 
 from slewbench.hw.rig import AxisSettings
 from slewbench.tracker.errors import RigFault
@@ -15,71 +18,160 @@ from slewbench.tracker.types import AxisReading
 READINGS_TO_LOCATE = 8
 SAMPLES_PER_READING = 16
 NOISE_SIGMAS = 5.0
-MAX_DISAGREEMENT_DEG = 1.5
-"""Beyond the interval. Unknown backlash stays under this; a reversed or stalled axis does not."""
-DISAGREEMENTS_TO_FAULT = 3
+MAX_DISAGREEMENT_DEG = 1.3
+"""Unknown backlash stays under this; a reversed or stalled axis soon passes it."""
+DISAGREEMENTS_TO_FAULT = 2
+REFERENCE_TRAVEL_DEG = 4.0
+ROUGHNESS_DECAY = 0.9
+NOISY_DEG = 2.5
+NOISE_MEMORY_READINGS = 50
+NOISY_SHARE_TO_FAULT = 0.6
 
 
-class Locator:
+class Disagreement(RigFault):
+    """The steps moved and the potentiometer did not. Only the camera can say which is right."""
+
+    def __init__(self, message: str, axis: str) -> None:
+        super().__init__(message, "feedback")
+        self.args, self.axis = (message, axis), axis
+
+
+class StepLocator:
+    """For an axis without a potentiometer, whose zero is known or has been confirmed."""
+
+    noisy = False
+
+    def __init__(self, axis: AxisSettings, at_deg: float | None = None) -> None:
+        self._play_deg = axis.backlash_deg + 1 / abs(axis.steps_per_deg)
+        self._at_deg = at_deg
+        self._steps_deg = self._least_deg = self._most_deg = self.offset_deg = 0.0
+        self.read_at_s = -math.inf
+        self.located = False
+
+    @property
+    def angle_deg(self) -> float:
+        return self._steps_deg + self.offset_deg
+
+    @property
+    def between_deg(self) -> tuple[float, float]:
+        """The true angle at the last reading lay between these."""
+        return (
+            self._steps_deg + self._least_deg - self._play_deg,
+            self._steps_deg + self._most_deg + self._play_deg,
+        )
+
+    def add(self, reading: AxisReading) -> None:
+        steps_deg = reading.pot_deg if reading.steps_deg is None else reading.steps_deg
+        if steps_deg is not None:
+            if not self.located and self._at_deg is not None:
+                self._least_deg = self._most_deg = self.offset_deg = self._at_deg - steps_deg
+            self._steps_deg, self.read_at_s, self.located = steps_deg, reading.t_s, True
+
+    def restart(self) -> None:
+        """The device has reset."""
+        self.located = False
+
+
+class PotLocator(StepLocator):
     def __init__(self, name: str, axis: AxisSettings) -> None:
+        super().__init__(axis)
         self._name = name
         pot = axis.potentiometer
         self._worst_bend_deg = pot.linearity * pot.span_deg
         slope = math.tau * pot.linearity  # of an error that is one smooth wave over the span
         self._bend_per_deg = slope / (1 - slope)
         noise_counts = NOISE_SIGMAS * pot.noise_counts / math.sqrt(SAMPLES_PER_READING)
-        self._doubt_deg = (
-            max(noise_counts, 0.5) * pot.count_deg + axis.backlash_deg + 1 / abs(axis.steps_per_deg)
-        )
-        self._play_deg = axis.backlash_deg + 1 / abs(axis.steps_per_deg)
-        self._first_offsets_deg: list[float] = []
+        self._doubt_deg = max(noise_counts, 0.5) * pot.count_deg + self._play_deg
+        self._usual_deg = 0.0
+        self.restart()
+
+    def restart(self) -> None:
+        super().restart()
+        # The potentiometer's error here is repeatable, so carrying it over keeps the angle smooth.
+        self._carried_deg = self.offset_deg - self._usual_deg
+        self._raw_deg: deque[float] = deque(maxlen=3)
+        self._offsets_deg: deque[float] = deque(maxlen=READINGS_TO_LOCATE)
         self._least_deg, self._most_deg = -math.inf, math.inf
+        self._roughness_deg = self._noisy_share = 0.0
         self._disagreements = 0
-        self.offset_deg = 0.0
-        self._relative_deg = 0.0
-        self.read_at_s = -math.inf
-
-    @property
-    def located(self) -> bool:
-        return len(self._first_offsets_deg) == READINGS_TO_LOCATE
-
-    @property
-    def angle_deg(self) -> float:
-        return self._relative_deg + self.offset_deg
-
-    @property
-    def between_deg(self) -> tuple[float, float]:
-        """The true angle at the last reading lay between these."""
-        return (
-            self._relative_deg + self._least_deg - self._play_deg,
-            self._relative_deg + self._most_deg + self._play_deg,
-        )
 
     def add(self, reading: AxisReading) -> None:
-        relative_deg = reading.steps_deg if reading.steps_deg is not None else reading.pot_deg
-        if relative_deg is None:
-            return
-        self._relative_deg, self.read_at_s = relative_deg, reading.t_s
+        self._steps_deg = (
+            reading.pot_deg if reading.steps_deg is None else reading.steps_deg
+        ) or 0.0
+        self.read_at_s = reading.t_s
         if reading.pot_deg is None:
             return
-        offset_deg = reading.pot_deg - relative_deg
+        self._raw_deg.append(reading.pot_deg - self._steps_deg)
+        if len(self._raw_deg) < 3:
+            return
+        low_deg, offset_deg, high_deg = sorted(self._raw_deg)  # the median drops a lone spike
+        self.noisy = high_deg - low_deg > NOISY_DEG + 2 * self._doubt_deg
+        offsets = self._offsets_deg
+        offsets.append(offset_deg)
+        if len(offsets) > 2:  # a second difference sees noise, but not the ramp of a stall
+            bump_deg = abs(offsets[-1] - 2 * offsets[-2] + offsets[-3])
+            self._roughness_deg = max(bump_deg, ROUGHNESS_DECAY * self._roughness_deg)
+        if len(offsets) < READINGS_TO_LOCATE:
+            return
+        self._usual_deg = sum(offsets) / len(offsets)
         if not self.located:
-            self._first_offsets_deg.append(offset_deg)
-            self.offset_deg = sum(self._first_offsets_deg) / len(self._first_offsets_deg)
-        bend_deg = min(self._bend_per_deg * abs(reading.pot_deg), self._worst_bend_deg)
-        self._narrow(
-            offset_deg - bend_deg - self._doubt_deg, offset_deg + bend_deg + self._doubt_deg
-        )
+            self.located, self.offset_deg = True, self._usual_deg + self._carried_deg
+            self._reference = self._steps_deg, self._usual_deg
+        self._check_noise()
+        self._check_agreement(offset_deg, self._narrow(offset_deg))
 
-    def _narrow(self, least_deg: float, most_deg: float) -> None:
+    def _narrow(self, offset_deg: float) -> float:
+        """Returns how far outside the interval this reading is."""
+        bend_deg = min(self._bend_per_deg * abs(self._steps_deg + offset_deg), self._worst_bend_deg)
+        doubt_deg = bend_deg + max(self._doubt_deg, self._roughness_deg)
+        least_deg, most_deg = offset_deg - doubt_deg, offset_deg + doubt_deg
         apart_deg = max(least_deg - self._most_deg, self._least_deg - most_deg)
         if apart_deg <= 0:
             self._least_deg = max(self._least_deg, least_deg)
             self._most_deg = min(self._most_deg, most_deg)
-        self._disagreements = self._disagreements + 1 if apart_deg > MAX_DISAGREEMENT_DEG else 0
-        if self._disagreements >= DISAGREEMENTS_TO_FAULT:
+        return apart_deg
+
+    def _check_noise(self) -> None:
+        self._noisy_share += (self.noisy - self._noisy_share) / NOISE_MEMORY_READINGS
+        if self._noisy_share > NOISY_SHARE_TO_FAULT:
             raise RigFault(
-                f"The {self._name} potentiometer disagrees with the step count by {apart_deg:.1f}° "
-                "more than its tolerance: the motor is losing steps or runs the wrong way. Check "
-                f"the load, and turntable.{self._name}.reversed and gear_ratio in the rig file."
+                f"The {self._name} potentiometer is too noisy to check the motor by: it keeps "
+                f"jumping by over {NOISY_DEG:g}°. Check its wiper and the shielding of its wires.",
+                "noisy-potentiometer",
             )
+
+    def _check_agreement(self, offset_deg: float, outside_deg: float) -> None:
+        """Against a recent reference, which is quick, and the interval, which sees slow drift."""
+        stepped_deg = self._steps_deg - self._reference[0]
+        slipped_deg = offset_deg - self._reference[1]
+        allowed_deg = self._play_deg + self._roughness_deg + self._bend_per_deg * abs(stepped_deg)
+        if max(abs(slipped_deg) - allowed_deg, outside_deg) <= MAX_DISAGREEMENT_DEG:
+            self._disagreements = 0
+            unrest_deg = max(2 * abs(offset_deg - self._usual_deg), self._roughness_deg)
+            if abs(stepped_deg) > REFERENCE_TRAVEL_DEG and unrest_deg < self._doubt_deg:
+                self._reference = self._steps_deg, self._usual_deg
+            return
+        self._disagreements += 1
+        # The rougher the readings, the longer they can disagree by chance.
+        if self._disagreements < DISAGREEMENTS_TO_FAULT + int(4 * self._roughness_deg):
+            return
+        name = self._name
+        if stepped_deg and -2.6 < slipped_deg / stepped_deg < -1.4:
+            raise wrong_way(
+                name, f"or turntable.{name}.potentiometer.reversed if that is backwards"
+            )
+        raise Disagreement(
+            f"The {name} potentiometer does not follow the steps: the motor has stalled or is "
+            f"slipping, or the potentiometer is stuck. Check both, and turntable.{name}.gear_ratio "
+            "and backlash_deg in the rig file.",
+            name,
+        )
+
+
+def wrong_way(axis: str, alternative: str) -> RigFault:
+    return RigFault(
+        f"The {axis} axis runs the wrong way. Flip turntable.{axis}.reversed in the rig file, "
+        f"{alternative}.",
+        "wrong-way",
+    )

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.loss import LossSettings
@@ -11,14 +11,31 @@ from slewbench.tracker.types import Limits
 
 DEFAULT_TRACKER = "fast-meanshift"
 DEFAULT_CONTROLLER = "pd"
+SIM = "sim"
+USUAL_BAUD = {"pelco-d": 9600}
 MAX_SIDE_PX = 4096
 MAX_STEP_RATE_HZ = 1e6
 Side = Annotated[int, Field(ge=32, le=MAX_SIDE_PX)]
 Angle = Annotated[float, Field(ge=-170, le=170)]
 
 
+def _connection(value: Any) -> Any:
+    """A device's index as text, and `sim` in any case."""
+    if type(value) is int:
+        return str(value)
+    return SIM if isinstance(value, str) and value.strip().lower() == SIM else value
+
+
+Connection = BeforeValidator(_connection)
+
+
 class CameraSettings(Settings):
-    source: Annotated[Literal["sim"], AnyCase] = Field("sim", description="The simulated camera.")
+    source: Annotated[str, Connection] = Field(
+        SIM, description="`sim`, a device's index or path, a stream's URL, or a video file."
+    )
+    backend: Annotated[
+        Literal["any", "v4l2", "msmf", "dshow", "avfoundation", "ffmpeg", "gstreamer"], AnyCase
+    ] = Field("any", description="OpenCV's capture backend, for a physical camera.")
     sensor: Annotated[Literal["colour", "grey"], AnyCase] = Field(
         "colour", description="BGR or one-channel frames."
     )
@@ -58,6 +75,7 @@ class CameraSettings(Settings):
 
 
 class PotentiometerSettings(Settings):
+    fitted: bool = Field(True, description="Without one, a head must be told its angles: `--at`.")
     span_deg: float = Field(
         330.0, ge=10, le=3600, description="Electrical travel; its middle is the axis's zero."
     )
@@ -95,6 +113,11 @@ class AxisSettings(Settings):
         0.0, ge=-1e4, le=1e4, description="A steady torque pulling left, or down."
     )
     friction_nm: float = Field(0.05, ge=0, le=1e4, description="Dry friction at the output shaft.")
+    speeds_deg_s: tuple[Annotated[float, Field(gt=0, le=1000)], ...] = Field(
+        (),
+        max_length=256,
+        description="The speed of each index, on a head that takes indices. Default: assumed.",
+    )
     potentiometer: PotentiometerSettings = PotentiometerSettings()
 
     @property
@@ -105,6 +128,13 @@ class AxisSettings(Settings):
     @property
     def limits(self) -> Limits:
         return Limits(*self.range_deg, self.max_rate_deg_s, self.max_accel_deg_s2)
+
+    @field_validator("speeds_deg_s")
+    @classmethod
+    def _rises(cls, speeds: tuple[float, ...]) -> tuple[float, ...]:
+        if list(speeds) != sorted(speeds):
+            raise ValueError("give the slowest first, and none slower than the one before.")
+        return speeds
 
     @field_validator("range_deg")
     @classmethod
@@ -129,11 +159,22 @@ class PitchSettings(AxisSettings):
 
 
 class TurntableSettings(Settings):
-    port: Annotated[Literal["sim"], AnyCase] = Field("sim", description="The simulated turntable.")
-    protocol: Annotated[Literal["native"], AnyCase] = Field("native", description="What it speaks.")
-    baud: int = Field(115_200, ge=1200, le=4_000_000, description="8N1, so ten bits a byte.")
+    port: Annotated[str, Connection] = Field(
+        SIM, description="`sim`, COM3, a device's path, or any pyserial URL."
+    )
+    protocol: str = Field("native", description="A name from `slewbench list`, or file.py:Name.")
+    baud: int = Field(
+        115_200, ge=1200, le=4_000_000, description="8N1. The default is the protocol's usual one."
+    )
+    options: dict[str, Any] = Field({}, description="The protocol's own settings.")
     yaw: AxisSettings = AxisSettings()
     pitch: PitchSettings = PitchSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_baud(cls, table: Any) -> Any:
+        protocol = str(table.get("protocol")).lower() if isinstance(table, dict) else None
+        return {"baud": USUAL_BAUD[protocol]} | table if protocol in USUAL_BAUD else table
 
     @property
     def axes(self) -> tuple[AxisSettings, AxisSettings]:
@@ -151,6 +192,12 @@ class TurntableSettings(Settings):
 class HostSettings(Settings):
     compute_s: float = Field(
         0.002, ge=0, le=5, description="Simulated time from a frame's arrival to its command."
+    )
+    give_up_s: float = Field(
+        5.0, ge=0.5, le=3600, description="How long a camera or link may be down before a run ends."
+    )
+    video_budget_mb: float = Field(
+        2000.0, ge=0, description="Recording of a physical camera stops at this size; 0 is none."
     )
 
 

@@ -13,7 +13,9 @@ SUMMARY, FRAMES, REPORT, VIDEO = "summary.json", "frames.csv", "report.html", "v
 SCENARIO, RIG, INPUTS, KEY_FRAMES = "scenario.toml", "rig.toml", "inputs", "key-frames"
 READINGS, COMMANDS, SERIAL, BOXES = "readings.csv", "commands.csv", "serial.csv", "boxes.csv"
 PROPS, TRACEBACK = "props.csv", "traceback.txt"
+CAMERA, CAMERA_INDEX, EVENTS = "camera.mkv", "camera.csv", "events.csv"
 _OURS = (SUMMARY, FRAMES, REPORT, VIDEO, READINGS, COMMANDS, SERIAL, BOXES, PROPS, TRACEBACK)
+_OURS_ON_SOME_RUNS = (CAMERA, CAMERA_INDEX, EVENTS)
 
 
 def result_folder(out: str | Path | Literal[True], name: str, overwrite: bool) -> Path:
@@ -44,7 +46,7 @@ def _claim(folder: Path, overwrite: bool) -> Path:
             raise InputError(f"{folder}: holds other files. Give --out a new or empty folder.")
         if not overwrite:
             raise InputError(f"{folder}: already holds a result. Add --overwrite, or change --out.")
-        for name in _OURS:
+        for name in (*_OURS, *_OURS_ON_SOME_RUNS):
             (folder / name).unlink(missing_ok=True)
         shutil.rmtree(folder / KEY_FRAMES, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)

@@ -25,6 +25,7 @@ COLUMNS = (
     *("true_box_x_px", "true_box_y_px", "true_box_w_px", "true_box_h_px"),
     *("visible_fraction", "car_x_m", "car_y_m", "lost_steps"),
     *("wanted_yaw_deg_s", "wanted_pitch_deg_s", "command_yaw_deg_s", "command_pitch_deg_s"),
+    "sent_at_s",
 )
 _STATE = COLUMNS.index("state")
 _NONE = (math.nan,) * 4
@@ -40,7 +41,7 @@ def frame_row(
     lost_steps: float,
     wanted_deg_s: YawPitch,
 ) -> list[float]:
-    """All but the last two columns, which are known once the guard has had its say."""
+    """All but the last three columns, which are known once the guard has had its say."""
     seen, (yaw, pitch) = situation.seen, situation.head.fixes[-1].reading
     readings = (yaw.steps_deg, pitch.steps_deg, yaw.pot_deg, pitch.pot_deg)
     truth = truth or _NO_TRUTH

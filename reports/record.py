@@ -1,5 +1,6 @@
 """A run folder, written as the run goes."""
 
+import csv
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import TextIO
 import cv2
 import tomli_w
 
+from slewbench.hw.addresses import redacted
+from slewbench.hw.journal import Arrival, Entry, Event, Traffic
 from slewbench.hw.rig import Rig
 from slewbench.reports import folder as names
 from slewbench.reports.frames import COLUMNS, csv_line, frame_line
 from slewbench.reports.summary import Summary
 from slewbench.scenarios.loader import Setup, file_keys
 from slewbench.sim.world.settings import Prop
-from slewbench.tracker.history import Command, Fix
+from slewbench.tracker.history import Command
 from slewbench.tracker.types import AXES, Image
 
 FLUSH_EVERY_FRAMES = 25
@@ -34,7 +37,8 @@ class Record:
         self._readings = self._open(names.READINGS, _READING_COLUMNS)
         self._commands = self._open(names.COMMANDS, ("t_s", "yaw_deg_s", "pitch_deg_s"))
         self._serial = self._open(names.SERIAL, ("t_s", "direction", "hex"))
-        self._files = self._frames, self._readings, self._commands, self._serial
+        self._events = self._open(names.EVENTS, Event._fields)
+        self._files = self._frames, self._readings, self._commands, self._serial, self._events
         self._frame_count = 0
 
     def _open(self, name: str, columns: Iterable[str]) -> TextIO:
@@ -55,16 +59,18 @@ class Record:
                     shutil.copyfile(source, copy)
                 holder[str(path[-1])] = copy.relative_to(self.folder).as_posix()
         scenario |= {"truth": setup.truth_table} if setup.truth_table else {}
-        tables = {
-            names.SCENARIO: scenario,
-            names.RIG: rig.model_dump(mode="json", exclude_none=True),
-        }
-        for name, table in tables.items():
-            names.write_whole(self.folder / name, tomli_w.dumps(table))
+        names.write_whole(self.folder / names.SCENARIO, tomli_w.dumps(scenario))
+        self.write_rig(rig)
         with self._open(names.PROPS, ("x_m", "y_m", "width_m", "depth_m", "heading_deg")) as file:
             file.writelines(
                 csv_line((*prop.position_m, *prop.size_m[:2], prop.heading_deg)) for prop in props
             )
+
+    def write_rig(self, rig: Rig) -> None:
+        table = rig.model_dump(mode="json", exclude_none=True)
+        table["camera"]["source"] = redacted(rig.camera.source)
+        table["turntable"]["port"] = redacted(rig.turntable.port)
+        names.write_whole(self.folder / names.RIG, tomli_w.dumps(table))
 
     def write_summary(self, summary: Summary) -> None:
         names.write_whole(self.folder / names.SUMMARY, summary.model_dump_json(indent=2) + "\n")
@@ -76,16 +82,17 @@ class Record:
                 file.flush()
         self._frame_count += 1
 
-    def add_fix(self, fix: Fix, now_s: float) -> None:
-        self._readings.write(
-            csv_line((now_s, *fix.reading.yaw, *fix.reading.pitch, *fix.angles_deg))
-        )
-
-    def add_command(self, command: Command) -> None:
-        self._commands.write(csv_line((command.t_s, *command.rates_deg_s)))
-
-    def add_traffic(self, t_s: float, direction: str, data: bytes) -> None:
-        self._serial.write(f"{t_s},{direction},{data.hex(' ')}\n")
+    def add_entry(self, entry: Entry) -> None:
+        if isinstance(entry, Traffic):
+            self._serial.write(f"{entry.t_s},{entry.direction},{entry.data.hex(' ')}\n")
+        elif isinstance(entry, Command):
+            self._commands.write(csv_line((entry.t_s, *entry.rates_deg_s)))
+        elif isinstance(entry, Arrival):
+            (yaw, pitch), angles_deg = entry.fix
+            self._readings.write(csv_line((entry.t_s, *yaw, *pitch, *angles_deg)))
+        else:
+            csv.writer(self._events, lineterminator="\n").writerow(entry)
+            self._events.flush()
 
     def add_key_frame(self, number: int, image: Image) -> None:
         path = self.folder / names.KEY_FRAMES / f"{number:07d}.jpg"

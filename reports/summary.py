@@ -1,7 +1,6 @@
 """`summary.json`: the verdict, and all that stands behind it."""
 
 import platform
-from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Literal
 
@@ -13,7 +12,8 @@ from pydantic import BaseModel
 
 from slewbench.reports.metrics import Scores
 from slewbench.scenarios.metric_names import METRICS
-from slewbench.scenarios.schema import Limit
+from slewbench.scenarios.schema import Limit, Scenario
+from slewbench.tracker.errors import Cause
 
 Verdict = Literal["pass", "fail", "error"]
 UNFINISHED = "The run did not finish."
@@ -34,20 +34,35 @@ class Expectation(BaseModel):
         return " and ".join(f"{words} {value:g}" for words, value in sides if value is not None)
 
 
+class Incident(BaseModel):
+    """Something out of the ordinary, which the run survived."""
+
+    t_s: float
+    kind: str
+    text: str
+
+
 class Timing(BaseModel):
     """Wall-clock figures: the only part of a simulated run that differs between repeats."""
 
     frames: int = 0
+    frames_missed: int = 0
+    """Delivered by the camera, or due from it, and not tracked."""
     run_s: float = 0.0
     wall_s: float = 0.0
     stage_ms: dict[str, float] = {}
     """Mean time a frame in each stage, once the kernels have loaded."""
+    frame_to_command_ms: dict[str, float] = {}
 
 
 class Summary(BaseModel):
     format: Literal[1] = 1
     verdict: Verdict = "error"
     error: str | None = UNFINISHED
+    cause: Cause | None = None
+    """Why the rig was stopped, if it was."""
+    safe_stop: Cause | None = None
+    """The cause that the scenario expects."""
     scenario: str
     title: str
     seed: int
@@ -56,6 +71,7 @@ class Summary(BaseModel):
     truth_source: str
     command: str
     notes: list[str] = []
+    events: list[Incident] = []
     expectations: list[Expectation] = []
     metrics: dict[str, float | None] = {}
     timing: Timing = Timing()
@@ -70,15 +86,21 @@ class Summary(BaseModel):
         """Why the verdict is what it is."""
         if self.error is not None:
             return self.error
-        if not self.expectations:
-            return "Nothing was checked: the scenario has no [expect] table."
         met = sum(each.status == "pass" for each in self.expectations)
-        return f"{met} of {len(self.expectations)} expectations met."
+        tally = f"{met} of {len(self.expectations)} expectations met."
+        if self.safe_stop:
+            outcome = "stopped safely, as expected," if self.cause else "should have stopped"
+            return f"The rig {outcome} for the cause {self.safe_stop}. {tally}"
+        return tally if self.expectations else "Nothing was checked: there is no [expect] table."
 
-    def conclude(self, scores: Scores, expect: Mapping[str, Limit], error: str | None) -> None:
+    def conclude(self, scores: Scores, scenario: Scenario, error: str | None) -> None:
+        self.safe_stop = scenario.safe_stop
+        if error and self.cause and self.cause == self.safe_stop:
+            self.notes, error = [*self.notes, error], None
         self.metrics, self.error = scores.metrics, error
-        self.expectations = [_judge(name, limit, scores) for name, limit in expect.items()]
+        self.expectations = [_judge(name, limit, scores) for name, limit in scenario.expect.items()]
         all_met = all(each.status == "pass" for each in self.expectations)
+        all_met = all_met and self.cause == self.safe_stop
         self.verdict = "error" if error is not None else "pass" if all_met else "fail"
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from slewbench.hw.rig import Choice, Rig
+from slewbench.hw.rig import SIM, Choice, Rig
 from slewbench.scenarios.layers import (
     CHOICES,
     Layer,
@@ -36,6 +36,7 @@ _HOST_ONLY = (
     ("turntable", "baud"),
     ("camera", "size_px"),
 )
+_CODE = (*((kind, "name") for kind in CHOICES), ("turntable", "protocol"))
 _BUILT_IN = {"floor": FLOORS, "backdrop": BACKDROPS}
 
 
@@ -49,6 +50,11 @@ class Setup(NamedTuple):
     truth_table: Table
     """The keys in which the two differ."""
     rig_layers: Sequence[Layer]
+    truth_layers: Sequence[Layer]
+    notes: Sequence[str]
+
+    def name_truth_key(self, path: KeyPath) -> str:
+        return name_key(self.truth_layers, path)
 
     def name_rig_key(self, path: KeyPath) -> str:
         return name_key(self.rig_layers, path)
@@ -71,15 +77,16 @@ def find_scenario(scenario: str | Path) -> Path:
 
 
 def load(
-    scenario: str | Path,
+    scenario: str | Path | None,
     rig: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     tracker: str | None = None,
     controller: str | None = None,
     seed: int | None = None,
 ) -> Setup:
-    path = find_scenario(scenario)
-    own = read_layer(path)
+    """Without a scenario, the rig's camera must be physical, or the overrides must give a car."""
+    path = Path("live") if scenario is None else find_scenario(scenario)
+    own = Layer("the command line", {}) if scenario is None else read_layer(path)
     _refuse_reaching_out(own)
     _anchor_files(own, path.parent)
     typed = _typed_layers(overrides, tracker, controller, seed)
@@ -91,14 +98,37 @@ def load(
     _refuse_misplaced(table, layers)
     parsed = parse(Scenario, {"title": path.stem} | table, partial(name_key, layers))
 
-    rig_layers = [*_footage_rate(parsed), *_rig_layers(rig, layers)]
+    rig_layers = _rig_layers(rig, layers)
     truth_layers = [layer.under("truth") for layer in layers]
     _refuse_host_keys(truth_layers)
+    notes = _spare_physical_parts(merged(rig_layers), [own.under("rig"), *truth_layers])
+    rig_layers = [*_footage_rate(parsed), *rig_layers]
     belief = parse(Rig, merged(rig_layers), partial(name_key, rig_layers))
     both = [*rig_layers, *truth_layers]
     truth = parse(Rig, merged(both), partial(name_key, both))
-    _refuse_seeing_the_pole(truth, both)
-    return Setup(path.stem, parsed, belief, truth, merged(truth_layers), rig_layers)
+    if belief.camera.source == SIM:
+        _refuse_seeing_the_pole(truth, both)
+        if parsed.car is None and parsed.scene.footage is None:
+            raise InputError(
+                "There is nothing to follow. Name a scenario, as in `slewbench run figure-eight`, "
+                "or a rig file with a physical camera.source."
+                if scenario is None
+                else f"{own.source}: there is nothing to follow. Add [car] with waypoints_m = "
+                "[[x, y], ...], or scene.footage."
+            )
+    return Setup(path.stem, parsed, belief, truth, merged(truth_layers), rig_layers, both, notes)
+
+
+def _spare_physical_parts(rig: Table, layers: Sequence[Layer]) -> list[str]:
+    """Remove from these layers whatever they say of a physical part, and say so."""
+    notes = []
+    for part, key in _CONNECTIONS:
+        settings = rig.get(part)
+        if isinstance(settings, dict) and str(settings.get(key, SIM)).strip().lower() != SIM:
+            for layer in layers:
+                if layer.table.pop(part, None):
+                    notes.append(f"{layer.name((part,))} is not used, as that part is physical.")
+    return notes
 
 
 def load_tracker(rig: str | Path | None, overrides: Mapping[str, Any], name: str | None) -> Choice:
@@ -129,10 +159,10 @@ def _rig_layers(rig: str | Path | None, above: Sequence[Layer]) -> list[Layer]:
     layers = [Layer("the defaults", {key: {"name": getattr(Rig(), key).name} for key in CHOICES})]
     if rig is not None:
         layers.append(file := read_layer(Path(rig)))
-        for kind in CHOICES:  # a plug-in's file is found from the rig file's folder
-            choice = file.under(kind).table
-            if ".py:" in str(choice.get("name")):
-                choice["name"] = str(Path(rig).parent / choice["name"])
+        for table, key in _CODE:  # a plug-in's file is found from the rig file's folder
+            choice = file.under(table).table
+            if isinstance(choice.get(key), str) and ".py:" in choice[key]:
+                choice[key] = str(Path(rig).parent / choice[key])
     return [*layers, *(layer.under("rig") for layer in above)]
 
 
@@ -185,11 +215,11 @@ def _refuse_reaching_out(scenario: Layer) -> None:
                 f"{rig.name(path)}: a scenario cannot open a port or a camera. "
                 "Move the key to a rig file, and name that with --rig."
             )
-    for kind in CHOICES:
-        if ":" in str(rig.under(kind).table.get("name", "")):
+    for table, key in _CODE:
+        if ":" in str(rig.under(table).table.get(key, "")):
             raise InputError(
-                f"{rig.name((kind, 'name'))}: a scenario cannot load code. "
-                f"Name it with --{kind}, or in a rig file."
+                f"{rig.name((table, key))}: a scenario cannot load code. "
+                "Name it on the command line, or in a rig file."
             )
 
 

@@ -1,13 +1,14 @@
 """The scenario file, composed of the settings that each layer owns."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from slewbench.scenarios.metric_names import METRICS
+from slewbench.sim.faults import ScheduledFault
 from slewbench.sim.world.settings import MAX_DURATION_S, CarSettings, SceneSettings, StartSettings
-from slewbench.tracker.errors import suggest
-from slewbench.tracker.settings import Settings
+from slewbench.tracker.errors import Cause, suggest
+from slewbench.tracker.settings import AnyCase, Settings
 
 
 class Limit(Settings):
@@ -38,6 +39,10 @@ class Scenario(Settings):
     car: CarSettings | None = None
     scene: SceneSettings = SceneSettings()
     start: StartSettings = StartSettings()
+    faults: tuple[ScheduledFault, ...] = Field((), max_length=1000)
+    safe_stop: Annotated[Cause, AnyCase] | None = Field(
+        None, description="The run passes only if the rig is stopped for this cause."
+    )
     expect: dict[str, Limit] = Field({}, description="Limits on metrics, as name = { max = 0.4 }.")
 
     @field_validator("expect", mode="before")
@@ -52,10 +57,6 @@ class Scenario(Settings):
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:
-        if self.car is None and self.scene.footage is None:
-            raise ValueError(
-                "there is nothing to follow; add [car] with waypoints_m = [[x, y], ...]."
-            )
         if self.car is not None and self.scene.footage is not None:
             raise ValueError("scene.footage replaces the car; remove one of them.")
         return self

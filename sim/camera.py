@@ -1,11 +1,17 @@
-"""The simulated camera: when each frame is exposed and delivered, and what is in it."""
+"""The simulated camera: when each frame is exposed and delivered, and what is in it.
 
-from collections.abc import Callable, Iterator
+Its times count from the start of the drive.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import count, islice
 from typing import NamedTuple
 
 from slewbench.hw.rig import CameraSettings
 from slewbench.sim.chance import stream
+from slewbench.sim.faults import OF_THE_CAMERA, ScheduledFault, active
 from slewbench.sim.render.sensor import Sensor
 from slewbench.sim.render.view import Optics
 from slewbench.sim.truth import Aim, Scene, Truth
@@ -13,12 +19,16 @@ from slewbench.tracker.types import Bounds, Image, YawPitch
 
 MIN_RATE_SPAN_S = 0.004
 """The head's rate is taken over at least this long, so that single microsteps do not swamp it."""
+SHAKE_PITCH_PACE = 1.37
+"""Pitch shakes at this multiple of yaw's frequency, so that the motion does not stay on a line."""
 
 
 class Delivery(NamedTuple):
     number: int
     exposed_at_s: float
     arrives_at_s: float
+    repeats: bool = False
+    """It carries the pixels of the frame before."""
 
 
 class SimCamera:
@@ -28,28 +38,65 @@ class SimCamera:
         scene: Scene,
         angles_at: Callable[[float], YawPitch],
         seed: int,
+        faults: Sequence[ScheduledFault] = (),
     ) -> None:
         self._truth = truth
         self._scene = scene
-        self._angles_at = angles_at
+        self._head_at = angles_at
         self._sensor = Sensor(truth, seed)
-        self._jitter = stream(seed, "camera jitter")
-        self._open_s = max(Optics(truth).open_s, MIN_RATE_SPAN_S)
+        self._jitter, self._luck = stream(seed, "camera jitter"), stream(seed, "camera faults")
+        self._faults = [fault for fault in faults if fault.kind in OF_THE_CAMERA]
+        self._draw: Callable[[Bounds], Image] | None = None
+        self.open_s = max(Optics(truth).open_s, MIN_RATE_SPAN_S)
+        self.whole = self._sensor.whole
 
-    def deliveries(self, frame_count: int) -> Iterator[Delivery]:
+    def deliveries(self, frame_count: int | None, first: int = 0) -> Iterator[Delivery]:
         """Frames never overtake each other, or arrive before the middle of their exposure."""
-        arrives_at_s = 0.0
-        for number in range(frame_count):
+        arrives_at_s = -math.inf
+        for number in islice(count(first), frame_count):
             exposed_at_s = number / self._truth.fps
-            latency_s = self._jitter.normal(self._truth.latency_s, self._truth.jitter_s)
-            arrives_at_s = max(arrives_at_s, exposed_at_s + max(latency_s, 0.0))
-            yield Delivery(number, exposed_at_s, arrives_at_s)
+            latency_s = max(self._jitter.normal(self._truth.latency_s, self._truth.jitter_s), 0.0)
+            struck = {
+                fault.kind: fault
+                for fault in active(self._faults, exposed_at_s)
+                if fault.kind == "frozen-frames" or self._luck.random() < fault.chance
+            }
+            if "dropped-frames" in struck and number > 0:
+                continue
+            if "late-frames" in struck:
+                latency_s += struck["late-frames"].delay_s
+            arrives_at_s = max(arrives_at_s, exposed_at_s + latency_s)
+            repeats = "repeated-frames" in struck or "frozen-frames" in struck
+            yield Delivery(number, exposed_at_s, arrives_at_s, repeats)
 
-    def expose(self, number: int, t_s: float) -> tuple[Truth, Callable[[Bounds], Image]]:
+    def expose(self, delivery: Delivery) -> tuple[Truth, Callable[[Bounds], Image]]:
         """A frame's truth, and a function that draws any part of the frame."""
-        before, after = (self._angles_at(t_s + side * self._open_s) for side in (-0.5, 0.5))
+        t_s, half_s = delivery.exposed_at_s, self.open_s / 2
+        before, after = self._angles_at(t_s - half_s), self._angles_at(t_s + half_s)
         rates = YawPitch(
-            (after.yaw - before.yaw) / self._open_s, (after.pitch - before.pitch) / self._open_s
+            (after.yaw - before.yaw) / self.open_s, (after.pitch - before.pitch) / self.open_s
         )
-        shot = self._scene.shoot(t_s, Aim(self._angles_at(t_s), rates))
-        return shot.truth, partial(self._sensor.picture, shot, number)
+        shot = self._scene.shoot(max(t_s, 0.0), Aim(self._angles_at(t_s), rates))
+        for fault in active(self._faults, t_s):
+            if fault.kind == "exposure-jump":
+                blue, green, red = (gain * fault.gain for gain in shot.gains)
+                shot = shot._replace(gains=(blue, green, red))
+        if self._draw is None or not delivery.repeats:
+            self._draw = partial(self._sensor.picture, shot, delivery.number)
+        return shot.truth, self._draw
+
+    def extra_compute_s(self, t_s: float) -> float:
+        return sum(
+            each.delay_s for each in active(self._faults, t_s) if each.kind == "slow-compute"
+        )
+
+    def _angles_at(self, t_s: float) -> YawPitch:
+        angles = self._head_at(t_s)
+        for fault in active(self._faults, t_s) if self._faults else ():
+            if fault.kind == "shaking-base":
+                phase = math.tau * fault.frequency_hz * (t_s - fault.at_s)
+                angles = YawPitch(
+                    angles.yaw + fault.extent_deg * math.sin(phase),
+                    angles.pitch + fault.extent_deg * math.sin(SHAKE_PITCH_PACE * phase),
+                )
+        return angles

@@ -31,7 +31,8 @@ class IdealTracker:
         self._box = first_box(image, box)
 
     def window(self, hint: Hint | None = None) -> Box:
-        return Box(0, 0, 0, 0)
+        """A few pixels, which let the loop tell a new frame from a repeated one."""
+        return Box(0, 0, 16, 16)
 
     def update(self, image: Image, hint: Hint | None = None) -> Observation:
         box, visible = self.truth.box, self.truth.visible_fraction

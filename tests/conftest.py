@@ -12,3 +12,8 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rig", metavar="FILE", help="the real turntable for -m hardware")
+    parser.addoption("--at", metavar="YAW,PITCH", help="where it is, if it cannot tell")

@@ -2,6 +2,23 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Literal
+
+Cause = Literal[
+    "camera",
+    "frozen-camera",
+    "port",
+    "link",
+    "restart",
+    "wrong-way",
+    "overspeed",
+    "feedback",
+    "stalled-motor",
+    "stuck-potentiometer",
+    "open-potentiometer",
+    "noisy-potentiometer",
+    "turntable",
+]
 
 
 class InputError(ValueError):
@@ -14,6 +31,13 @@ class Fault(RuntimeError):
 
 class RigFault(Fault):
     """The camera, the link or the turntable failed."""
+
+    def __init__(self, message: str, cause: Cause = "turntable") -> None:
+        super().__init__(message, cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 class PluginFault(Fault):

@@ -18,10 +18,11 @@ class Fix(NamedTuple):
 
 
 class Command(NamedTuple):
-    """Rates as sent to the head, after the guard."""
-
     t_s: float
     rates_deg_s: YawPitch
+    """As sent to the head."""
+    allowed_deg_s: YawPitch
+    """As the guard passed them, before rounding to a speed that the head has."""
 
 
 class HeadHistory:

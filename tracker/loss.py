@@ -52,7 +52,7 @@ class LossPolicy:
         head_deg = situation.head.angles_at(situation.now_s)
         searching = self._settings.then == "search"
         goal_deg = self._search_goal(situation, head_deg) if searching else self._home_deg
-        return YawPitch(*map(_approach, head_deg, goal_deg, situation.limits))
+        return approach(head_deg, goal_deg, situation.limits)
 
     def _search_goal(self, situation: Situation, head_deg: YawPitch) -> YawPitch:
         """Legs to either side of the last sighting, each twice as wide as the one before."""
@@ -65,6 +65,11 @@ class LossPolicy:
         if abs(goal_deg - head_deg.yaw) < min(TURN_WITHIN_DEG, travel_deg / 4):
             self._sweep_deg = clamp(-2 * self._sweep_deg, -360.0, 360.0)
         return YawPitch(goal_deg, self._seen_deg.pitch)
+
+
+def approach(angles_deg: YawPitch, goal_deg: YawPitch, limits: tuple[Limits, Limits]) -> YawPitch:
+    """Rates that bring the head to a goal without overshoot."""
+    return YawPitch(*map(_approach, angles_deg, goal_deg, limits))
 
 
 def _approach(angle_deg: float, goal_deg: float, limits: Limits) -> float:

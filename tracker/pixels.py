@@ -26,10 +26,7 @@ def check_image(image: Image) -> None:
         )
 
 
-def first_box(image: Image, box: Sequence[float]) -> Box:
-    """The part of an operator's box that lies in the picture."""
-    check_image(image)
-    height_px, width_px = image.shape[:2]
+def checked_box(box: Sequence[float]) -> Box:
     try:
         whole = Box(*map(float, box))
     except (TypeError, ValueError):
@@ -37,6 +34,15 @@ def first_box(image: Image, box: Sequence[float]) -> Box:
     shown = ",".join(f"{value:g}" for value in whole)
     if not all(map(math.isfinite, whole)) or min(whole.w, whole.h) < MIN_BOX_PX:
         raise InputError(f"The box {shown} is empty. Give x,y,w,h with w and h of 1 pixel or more.")
+    return whole
+
+
+def first_box(image: Image, box: Sequence[float]) -> Box:
+    """The part of an operator's box that lies in the picture."""
+    check_image(image)
+    height_px, width_px = image.shape[:2]
+    whole = checked_box(box)
+    shown = ",".join(f"{value:g}" for value in whole)
     inside = whole.clipped(width_px, height_px)
     if min(inside.w, inside.h) < MIN_BOX_PX:
         raise InputError(

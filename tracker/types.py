@@ -133,6 +133,8 @@ class Abilities(NamedTuple):
     """From writing a command until the head acts on it."""
     has_watchdog: bool = False
     """It stops by itself when commands cease."""
+    knows_zero: bool = False
+    """`steps_deg` is the absolute angle, even after a restart."""
     speeds_deg_s: tuple[tuple[float, ...], tuple[float, ...]] = ((), ())
     """For each axis, the only speeds that it has, ascending. Empty where it has them all."""
 

@@ -2,9 +2,10 @@
 
 import math
 
+from slewbench.hw.driver import Driver, Restarted
 from slewbench.hw.protocols import native_codec as codec
 from slewbench.hw.protocols.native_codec import Flag, SetLimits, SetRate, Status, Stop
-from slewbench.hw.rig import AxisSettings, TurntableSettings
+from slewbench.hw.rig import TurntableSettings
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.types import AXES, Abilities, AxisReading, Reading, YawPitch
 
@@ -14,18 +15,27 @@ MIN_EXCHANGE_S = 0.004
 ESCAPE_ALLOWANCE = 1.15
 MAX_CLOCK_DRIFT = 0.005
 """An Arduino's ceramic resonator is good to about half a percent."""
+READINGS_AT_RAIL_TO_FAULT = 5
 _POT_FLAGS = int(Flag.YAW_POT_AT_RAIL), int(Flag.PITCH_POT_AT_RAIL)
 _NO_LIMITS = int(Flag.NO_LIMITS)
+_NOTICES = {
+    int(Flag.WATCHDOG): ("watchdog", "The turntable heard no command in time, and stopped itself."),
+    int(Flag.BAD_FRAME): ("damaged-frames", "The link is losing or corrupting bytes."),
+}
 
 
-class NativeDriver:
+class NativeDriver(Driver):
+    reads_potentiometers = True
+
     def __init__(self, turntable: TurntableSettings) -> None:
+        super().__init__(turntable)
         self._axes = turntable.axes
         self._steps_per_deg = tuple(axis.steps_per_deg for axis in self._axes)
         self._status_s = codec.wire_bytes(Status) * turntable.byte_s
         self.abilities = Abilities(
             exchange_s=max(self._status_s * ESCAPE_ALLOWANCE, MIN_EXCHANGE_S),
             command_delay_s=codec.wire_bytes(SetRate) * turntable.byte_s * ESCAPE_ALLOWANCE,
+            has_watchdog=True,
         )
         self._decoder = codec.Decoder()
         self._clock = DeviceClock()
@@ -33,11 +43,13 @@ class NativeDriver:
         self._limits: list[int] = []
         self._limits_sequences: set[int] = set()
         self._armed = False
+        self._at_rail = [0, 0]
 
     def stop(self, now_s: float) -> bytes:
         return codec.encode(Stop(self._next_sequence()))
 
     def set_zero(self, offsets_deg: YawPitch) -> None:
+        self._armed, self._limits_sequences = False, set()
         self._limits = [round(1000 * max(WATCHDOG_S, 3 * self.abilities.exchange_s))]
         for axis, offset_deg in zip(self._axes, offsets_deg, strict=True):
             scale = axis.steps_per_deg
@@ -56,36 +68,47 @@ class NativeDriver:
         return codec.encode(SetRate(sequence, yaw, pitch))
 
     def receive(self, data: bytes, now_s: float) -> list[Reading]:
-        return [
-            self._read(message, now_s)
-            for message in self._decoder.feed(data)
-            if isinstance(message, Status)
-        ]
+        messages = self._decoder.feed(data)
+        if self._decoder.bad_frames and self._armed:
+            self.notices.append(_NOTICES[Flag.BAD_FRAME])
+        self._decoder.bad_frames = 0
+        return [self._read(message, now_s) for message in messages if isinstance(message, Status)]
 
     def _read(self, status: Status, now_s: float) -> Reading:
         if status.flags & _NO_LIMITS and self._armed:
-            raise RigFault("The turntable restarted and lost its position. Check its power supply.")
+            self._armed, self._limits_sequences, self._clock = False, set(), DeviceClock()
+            raise Restarted
+        if self._armed and status.flags:
+            self.notices += [notice for flag, notice in _NOTICES.items() if status.flags & flag]
         self._armed = self._armed or status.sequence in self._limits_sequences
-        for name, flag in zip(AXES, _POT_FLAGS, strict=True):
-            if status.flags & flag:
-                raise RigFault(f"The {name} potentiometer reads a supply rail. Check its wiring.")
         t_s = self._clock.host_time_s(status.time_us, now_s - self._status_s)
-        (yaw, pitch), (yaw_scale, pitch_scale) = self._axes, self._steps_per_deg
+        yaw_scale, pitch_scale = self._steps_per_deg
         return Reading(
-            AxisReading(t_s, status.yaw_steps / yaw_scale, _pot_deg(status.yaw_pot, yaw)),
-            AxisReading(t_s, status.pitch_steps / pitch_scale, _pot_deg(status.pitch_pot, pitch)),
+            AxisReading(t_s, status.yaw_steps / yaw_scale, self._pot_deg(0, status)),
+            AxisReading(t_s, status.pitch_steps / pitch_scale, self._pot_deg(1, status)),
         )
+
+    def _pot_deg(self, axis: int, status: Status) -> float | None:
+        pot = self._axes[axis].potentiometer
+        if not pot.fitted:
+            return None
+        self._at_rail[axis] = self._at_rail[axis] + 1 if status.flags & _POT_FLAGS[axis] else 0
+        if self._at_rail[axis] >= READINGS_AT_RAIL_TO_FAULT:
+            raise RigFault(
+                f"The {AXES[axis]} potentiometer is open: it reads a supply rail. Check its three "
+                f"wires, or set turntable.{AXES[axis]}.potentiometer.fitted = false.",
+                "open-potentiometer",
+            )
+        if self._at_rail[axis]:
+            return None
+        share = (status.pitch_pot if axis else status.yaw_pot) / codec.POT_FULL_SCALE
+        # The converter rounds down, so the mean of its counts is half a count low.
+        angle_deg = (share - 0.5) * pot.span_deg + pot.count_deg / 2
+        return -angle_deg if pot.reversed else angle_deg
 
     def _next_sequence(self) -> int:
         self._sequence = (self._sequence + 1) % 256
         return self._sequence
-
-
-def _pot_deg(reading: int, axis: AxisSettings) -> float:
-    pot = axis.potentiometer
-    # The converter rounds down, so the mean of its counts is half a count low.
-    angle_deg = (reading / codec.POT_FULL_SCALE - 0.5) * pot.span_deg + pot.count_deg / 2
-    return -angle_deg if pot.reversed else angle_deg
 
 
 class DeviceClock:

@@ -10,6 +10,7 @@ when the step rate is low enough to start from rest. One driven into a stop stay
 way the rotor can only rest a whole electrical cycle, four full steps, from where it should be.
 """
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -49,6 +50,7 @@ class StepperAxis:
         rest = Motion(now_s, math.inf, 0.0, 0.0, 0.0)
         self._pieces = deque([_Piece(rest, 0.0, angle_deg, None)])
         self._plan: Iterator[Motion] = iter(())
+        self._jammed = False
 
     def follow(self, plan: Iterator[Motion]) -> None:
         """Replace all motion from the start of this plan onwards."""
@@ -60,6 +62,19 @@ class StepperAxis:
         self._begin(first)
         while self._pieces[1].motion.start_s < first.start_s - MEMORY_S:
             self._pieces.popleft()
+
+    def jam(self, jammed: bool, now_s: float) -> None:
+        """Hold the rotor fast from now on, or free it. The steps go on as planned."""
+        current = self._piece_at(now_s).motion
+        steps, rate = current.at(now_s)
+        later = [piece.motion for piece in self._pieces if piece.motion.start_s > now_s]
+        self._jammed = jammed
+        rest_of_it = current._replace(start_s=now_s, steps=steps, rate=rate)
+        self.follow(itertools.chain([rest_of_it], later, self._plan))
+
+    def halt(self, now_s: float) -> None:
+        """The steps cease at once, as when the power fails."""
+        self.follow(iter([Motion(now_s, math.inf, round(self.stepping(now_s)[0]), 0.0, 0.0)]))
 
     def stepping(self, t_s: float) -> tuple[float, float]:
         """The steps issued so far, and their rate: all that the electronics know."""
@@ -104,8 +119,8 @@ class StepperAxis:
         self._pieces.append(_Piece(motion, slip_deg, load_deg, rotor_deg if stalled else None))
 
     def _stalls(self, motion: Motion, was_stalled: bool) -> bool:
-        if not (motion.rate or motion.accel):
-            return False
+        if self._jammed or not (motion.rate or motion.accel):
+            return self._jammed
         axis = self.settings
         direction = math.copysign(1.0, (motion.rate or motion.accel) * self._steps_per_deg)
         steady_nm = axis.imbalance_nm + direction * axis.friction_nm

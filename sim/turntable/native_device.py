@@ -7,6 +7,7 @@ import simpy
 
 from slewbench.hw.protocols import native_codec as codec
 from slewbench.hw.protocols.native_codec import Flag, SetLimits, SetRate, Status, Stop
+from slewbench.sim.turntable.device import Device
 from slewbench.sim.turntable.mechanics import StepperAxis
 from slewbench.sim.turntable.ramp import StepLimits, ramp
 from slewbench.sim.turntable.table import Turntable
@@ -17,20 +18,15 @@ _AT_LIMIT = Flag.YAW_AT_LIMIT, Flag.PITCH_AT_LIMIT
 _AT_RAIL = Flag.YAW_POT_AT_RAIL, Flag.PITCH_POT_AT_RAIL
 
 
-class NativeDevice:
-    """`obeys_limits=False` drops its own rate and travel limits, to test the host's guard."""
+class NativeDevice(Device):
+    obeys_limits = True
+    """False drops its own rate and travel limits, to test the host's guard."""
 
     def __init__(
-        self,
-        env: simpy.Environment,
-        table: Turntable,
-        send: Callable[[bytes], None],
-        obeys_limits: bool = True,
+        self, env: simpy.Environment, table: Turntable, send: Callable[[bytes], None]
     ) -> None:
-        self._env = env
-        self._table = table
-        self._send = send
-        self._obeys_limits = obeys_limits
+        super().__init__(env, table, send)
+        self._origins = [round(axis.stepping(env.now)[0]) for axis in table.axes]
         self._decoder = codec.Decoder()
         self._booted_at_s = env.now
         self._limits: list[StepLimits] = []
@@ -51,14 +47,20 @@ class NativeDevice:
                 self._set_rate(message)
             else:
                 continue
-            self._send(codec.encode(self._status(message.sequence)))
+            self.send(codec.encode(self._status(message.sequence)))
+
+    def power_off(self) -> None:
+        super().power_off()
+        self._fed_at_s = None
 
     def _set_limits(self, message: SetLimits) -> None:
         self._sequence = message.sequence
         self._watchdog_s = max(message.watchdog_ms, 1) / 1000
         self._limits = [
-            self._within_ability(StepLimits(*asked), axis)
-            for asked, axis in zip((message[2:6], message[6:]), self._table.axes, strict=True)
+            self._within_ability(StepLimits(low + origin, high + origin, rate, accel), axis)
+            for (low, high, rate, accel), origin, axis in zip(
+                (message[2:6], message[6:]), self._origins, self.table.axes, strict=True
+            )
         ]
         self._turn(0, 0)
 
@@ -66,7 +68,7 @@ class NativeDevice:
         """A head that is really slower than its rig file says stays slower."""
         scale = abs(axis.settings.steps_per_deg)
         accel = min(max(asked.accel, 1), axis.settings.max_accel_deg_s2 * scale)
-        if not self._obeys_limits:
+        if not self.obeys_limits:
             return StepLimits(-math.inf, math.inf, math.inf, accel)
         max_rate = min(asked.max_rate, axis.settings.max_rate_deg_s * scale)
         return StepLimits(asked.low, asked.high, max_rate, accel)
@@ -78,40 +80,40 @@ class NativeDevice:
             self._sequence = message.sequence
             self._turn(message.yaw_rate, message.pitch_rate)
             if self._fed_at_s is None:
-                self._env.process(self._watch())
-            self._fed_at_s = self._env.now
+                self.env.process(self._watch())
+            self._fed_at_s = self.env.now
 
     def _turn(self, *rates: int) -> None:
-        now_s = self._env.now
-        for axis, limits, rate in zip(self._table.axes, self._limits, rates, strict=False):
+        now_s = self.env.now
+        for axis, limits, rate in zip(self.table.axes, self._limits, rates, strict=False):
             wanted = rate / codec.RATE_UNITS_PER_STEP_S
             axis.follow(ramp(now_s, *axis.stepping(now_s), wanted, limits))
 
     def _watch(self) -> Generator[simpy.Event, None, None]:
         while self._fed_at_s is not None:
-            left_s = self._fed_at_s + self._watchdog_s - self._env.now
+            left_s = self._fed_at_s + self._watchdog_s - self.env.now
             if left_s > 1e-9:
-                yield self._env.timeout(left_s)
+                yield self.env.timeout(left_s)
             else:
                 self._turn(0, 0)
                 self._events |= Flag.WATCHDOG
                 self._fed_at_s = self._sequence = None
 
     def _status(self, sequence: int) -> Status:
-        now_s = self._env.now
+        now_s = self.env.now
         flags = self._events if self._limits else self._events | Flag.NO_LIMITS
         if self._decoder.bad_frames:
             flags |= Flag.BAD_FRAME
         self._events = self._decoder.bad_frames = 0
         steps, pots = [], []
-        for index, axis in enumerate(self._table.axes):
+        for index, axis in enumerate(self.table.axes):
             count = round(axis.stepping(now_s)[0])
-            share = self._table.potentiometers[index].read(axis.angle_deg(now_s))
+            share = self.table.potentiometers[index].read(axis.angle_deg(now_s))
             if self._limits and not self._limits[index].low < count < self._limits[index].high:
                 flags |= _AT_LIMIT[index]
             if not RAIL_SHARE < share < 1 - RAIL_SHARE:
                 flags |= _AT_RAIL[index]
-            steps.append(count)
+            steps.append(count - self._origins[index])
             pots.append(round(share * codec.POT_FULL_SCALE))
         time_us = round((now_s - self._booted_at_s) * 1e6) % codec.CLOCK_WRAP_US
         return Status(sequence, time_us, steps[0], steps[1], pots[0], pots[1], int(flags))

@@ -1,6 +1,7 @@
 """A potentiometer on the output shaft, read through a converter."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class Potentiometer:
     def __init__(self, settings: PotentiometerSettings, rng: np.random.Generator) -> None:
         self._settings = settings
         self._rng = rng
+        self.faults: list[Callable[[float], float]] = []
+        """Each changes the wiper's voltage while it is in this list."""
         s_curve = rng.uniform(-1, 1)
         bow = (1 - abs(s_curve)) * float(rng.choice((-1, 1)))
         self._s_curve, self._bow = s_curve * settings.linearity, bow * settings.linearity
@@ -27,7 +30,10 @@ class Potentiometer:
         turn = (-angle_deg if self._settings.reversed else angle_deg) / self._settings.span_deg
         phase = math.tau * turn
         error = self._s_curve * math.sin(phase) + self._bow * (1 - math.cos(phase)) / 2
-        return clamp(0.5 + turn + error, 0.0, 1.0)
+        share = 0.5 + turn + error
+        for fault in self.faults:
+            share = fault(share)
+        return clamp(share, 0.0, 1.0)
 
     def read(self, angle_deg: float) -> float:
         """The mean of noisy, quantised samples, as a share of full scale."""

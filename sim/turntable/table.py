@@ -11,6 +11,7 @@ class Turntable:
     def __init__(
         self, truth: TurntableSettings, angles_deg: YawPitch, now_s: float, seed: int
     ) -> None:
+        self.settings = truth
         self.axes = [
             StepperAxis(axis, angle_deg, now_s)
             for axis, angle_deg in zip(truth.axes, angles_deg, strict=True)

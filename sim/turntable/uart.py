@@ -17,6 +17,10 @@ class Wire:
         self._deliver = deliver
         self._free_at_s = -math.inf
 
+    @property
+    def queued_s(self) -> float:
+        return max(self._free_at_s - self._env.now, 0.0)
+
     def write(self, data: bytes) -> None:
         now_s = self._env.now
         self._free_at_s = max(self._free_at_s, now_s) + len(data) * self._byte_s

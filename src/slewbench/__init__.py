@@ -4,17 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from slewbench.hw.driver import Driver as Driver
+    from slewbench.hw.driver import Restarted as Restarted
     from slewbench.plugins import create_controller as create_controller
     from slewbench.plugins import create_tracker as create_tracker
     from slewbench.running import run as run
-    from slewbench.session import Result as Result
+    from slewbench.scribe import Result as Result
     from slewbench.tracker.errors import InputError as InputError
     from slewbench.tracker.errors import PluginFault as PluginFault
     from slewbench.tracker.errors import RigFault as RigFault
     from slewbench.tracker.interfaces import Situation as Situation
+    from slewbench.tracker.types import Abilities as Abilities
+    from slewbench.tracker.types import AxisReading as AxisReading
     from slewbench.tracker.types import Box as Box
     from slewbench.tracker.types import Hint as Hint
     from slewbench.tracker.types import Observation as Observation
+    from slewbench.tracker.types import Reading as Reading
     from slewbench.tracker.types import State as State
     from slewbench.tracking import track as track
 
@@ -22,10 +27,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "plugins": ("create_controller", "create_tracker"),
     "running": ("run",),
-    "session": ("Result",),
+    "hw.driver": ("Driver", "Restarted"),
+    "scribe": ("Result",),
     "tracker.errors": ("InputError", "PluginFault", "RigFault"),
     "tracker.interfaces": ("Situation",),
-    "tracker.types": ("Box", "Hint", "Observation", "State"),
+    "tracker.types": ("Abilities", "AxisReading", "Box", "Hint", "Observation", "Reading", "State"),
     "tracking": ("track",),
 }
 __all__ = [name for names in _HOMES.values() for name in names]

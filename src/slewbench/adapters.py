@@ -5,30 +5,18 @@ Whatever they raise, and whatever nonsense they return, becomes a PluginFault.
 
 import inspect
 import math
-import traceback
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from slewbench.loading import guarded
 from slewbench.tracker.errors import PluginFault
 from slewbench.tracker.interfaces import Situation
 from slewbench.tracker.pixels import first_box
 from slewbench.tracker.types import Box, Hint, Image, Observation, State, YawPitch
 
 MAX_COORDINATE_PX = 1e6
-
-
-def guarded(what: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    try:
-        return function(*arguments, **keywords)
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)[1:]
-        place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
-        raise PluginFault(
-            f"{what} raised {type(error).__name__}{place}: {error}".strip()
-        ) from error
 
 
 def _numbers(value: Any, count: int) -> list[float] | None:

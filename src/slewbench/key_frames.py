@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from slewbench.reports.metrics import separation_deg
+from slewbench.sim.truth import Truth
 from slewbench.tracker.types import Image
 
 EVENLY_SPACED = 8
@@ -18,7 +20,7 @@ class KeyFrames:
         self._offered = 0
         self._every = 1
 
-    def offer(self, number: int, draw: Callable[[], Image], error_deg: float) -> None:
+    def offer(self, number: int, draw: Callable[[], Image], truth: Truth | None) -> None:
         if self._offered % self._every == 0:
             self._spaced[number] = draw
             if len(self._spaced) > 2 * EVENLY_SPACED:
@@ -26,6 +28,9 @@ class KeyFrames:
                 self._every *= 2
         self._offered += 1
         self._last = {number: draw}
+        error_deg = 0.0
+        if truth and truth.car_deg:
+            error_deg = float(separation_deg(*truth.head_deg, *truth.car_deg))
         if error_deg > self._worst_deg:
             self._worst, self._worst_deg = {number: draw}, error_deg
 

@@ -21,9 +21,14 @@ class Loop:
     """For each frame: `expect`, then `see` (or `begin`, for the first), then `steer`."""
 
     def __init__(
-        self, rig: Rig, tracker: Tracker, controller: Controller, abilities: Abilities
+        self,
+        rig: Rig,
+        tracker: Tracker,
+        controller: Controller,
+        history: HeadHistory,
+        abilities: Abilities,
     ) -> None:
-        self.history = HeadHistory()
+        self.history = history
         self.lens = rig.camera.lens
         self.whole = Bounds(0, 0, *rig.camera.size_px)
         self.begun = False
@@ -33,17 +38,17 @@ class Loop:
         self._frame_period_s = 1 / rig.camera.fps
         self._abilities = abilities
         self._seen = Observation(Box(0, 0, 0, 0))
-        self._bearing_deg = self._head_deg = STILL
+        self._bearing_deg = self.head_deg = STILL
         self._exposed_at_s = 0.0
         self._hint: Hint | None = None
 
     def expect(self, exposed_at_s: float) -> Bounds:
         """Pair the coming frame with the head's angles. Returns the pixels that will be read."""
-        self._head_deg = self.history.angles_at(exposed_at_s)
+        self.head_deg = self.history.angles_at(exposed_at_s)
         dt_s, self._exposed_at_s = exposed_at_s - self._exposed_at_s, exposed_at_s
         if not self.begun:
             return self.whole
-        x, y = self.lens.pixel(self._bearing_deg, self._head_deg)
+        x, y = self.lens.pixel(self._bearing_deg, self.head_deg)
         last_x, last_y = self._seen.box.centre
         self._hint = Hint(dt_s, (x - last_x, y - last_y))
         window = self._tracker.window(self._hint)
@@ -76,5 +81,5 @@ class Loop:
 
     def _note(self, seen: Observation) -> Observation:
         self._seen = seen
-        self._bearing_deg = self.lens.bearing(*seen.box.centre, self._head_deg)
+        self._bearing_deg = self.lens.bearing(*seen.box.centre, self.head_deg)
         return seen

@@ -1,24 +1,21 @@
 """Trackers and controllers by name: built in, `file.py:Name`, `module:Name` or an entry point."""
 
-import importlib
-import importlib.util
 import inspect
-import sys
-import zlib
 from collections.abc import Callable, Mapping
-from importlib.metadata import entry_points
-from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
 from slewbench import built_in
-from slewbench.adapters import ForeignController, ForeignTracker, guarded
+from slewbench.adapters import ForeignController, ForeignTracker
 from slewbench.built_in import BuiltIn
 from slewbench.hw.rig import DEFAULT_CONTROLLER, DEFAULT_TRACKER
+from slewbench.loading import find, guarded
 from slewbench.sim.ideal import IdealTracker
-from slewbench.tracker.errors import InputError, suggest
+from slewbench.tracker.errors import InputError
 from slewbench.tracker.interfaces import Controller, Tracker
 from slewbench.tracker.settings import KeyPath, dotted, parse
+from slewbench.tracker.types import Hint
 
 
 class Made(NamedTuple):
@@ -34,10 +31,6 @@ class Kind(NamedTuple):
     methods: tuple[str, ...]
     adapt: Callable[[str, Any], Any]
 
-    def installed(self) -> dict[str, str]:
-        """Entry points, as name and `module:Name`."""
-        return {each.name: each.value for each in entry_points(group=f"slewbench.{self.word}s")}
-
     def make(
         self, wanted: Any, options: Mapping[str, Any], name_key: Callable[[KeyPath], str] = dotted
     ) -> Made:
@@ -50,7 +43,7 @@ class Kind(NamedTuple):
             )
         where = name_key((self.word, "name"))
         if isinstance(wanted, str):
-            name, found = wanted, self._find(wanted, where)
+            name, found = wanted, find(self.word, wanted, self.built_in, where)
         else:
             name, found = getattr(wanted, "__name__", type(wanted).__name__), wanted
         if inspect.isclass(found) or (callable(found) and not hasattr(found, "update")):
@@ -66,27 +59,6 @@ class Kind(NamedTuple):
         ours = type(found).__module__.startswith("slewbench.")
         return Made(found if ours else self.adapt(name, found), name, dict(options))
 
-    def _find(self, name: str, where: str) -> Any:
-        place, _, attribute = (name if ":" in name else self.installed().get(name, "")).rpartition(
-            ":"
-        )
-        if not place:
-            raise InputError(
-                f"{where}: there is no {self.word} '{name}'. "
-                f"{suggest(name, [*self.built_in, *self.installed()])} Your own is file.py:Name."
-            )
-        found: Any = (
-            _load_file(Path(place), where) if place.endswith(".py") else _import(place, where)
-        )
-        for part in attribute.split("."):
-            if not hasattr(found, part):
-                public = [each for each in dir(found) if not each.startswith("_")]
-                raise InputError(
-                    f"{where}: {place} has no '{part}'. {suggest(part, public[:2000]):.300}"
-                )
-            found = getattr(found, part)
-        return found
-
     def _construct(self, name: str, factory: Any, options: Mapping[str, Any], where: str) -> Any:
         if getattr(factory, "__module__", "").startswith("cv2"):
             factory = getattr(
@@ -101,37 +73,6 @@ class Kind(NamedTuple):
         return guarded(f"The {self.word} {name}", factory, **options)
 
 
-def _load_file(path: Path, where: str) -> ModuleType:
-    if not path.is_file():
-        raise InputError(f"{where}: there is no file {path}. Check the name and the folder.")
-    path = path.resolve()
-    # A name of its own, so that a user's tracker.py cannot shadow, or be shadowed by, another.
-    name = f"slewbench_plugin_{zlib.crc32(bytes(path)):08x}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None
-    assert spec.loader is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    _also_import_from(path.parent)
-    guarded(f"Loading {path.name}", spec.loader.exec_module, module)
-    return module
-
-
-def _import(name: str, where: str) -> ModuleType:
-    _also_import_from(Path.cwd())
-    package = name.partition(".")[0]
-    if not package.isidentifier() or importlib.util.find_spec(package) is None:
-        raise InputError(
-            f"{where}: there is no module '{package}'. Install it, or give file.py:Name."
-        )
-    return cast("ModuleType", guarded(f"Importing {name}", importlib.import_module, name))
-
-
-def _also_import_from(folder: Path) -> None:
-    """Last on the path, so that nothing there can replace an installed library."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-
-
 TRACKERS = Kind("tracker", built_in.TRACKERS, ("init", "update"), ForeignTracker)
 CONTROLLERS = Kind("controller", built_in.CONTROLLERS, ("update",), ForeignController)
 
@@ -139,6 +80,17 @@ CONTROLLERS = Kind("controller", built_in.CONTROLLERS, ("update",), ForeignContr
 def create_tracker(name: Any = DEFAULT_TRACKER, /, **settings: Any) -> Tracker:
     """A tracker to call yourself: `init(image, box)`, then `update(image)` on each frame."""
     return for_pixels_alone(TRACKERS.make(name, settings))
+
+
+def warm_up(tracker: Made, colour: bool) -> None:
+    """Have a built-in tracker compile its kernels, through a loss too, before anything moves."""
+    if tracker.name in built_in.TRACKERS:
+        blank = np.full((120, 160, 3) if colour else (120, 160), 90, np.uint8)
+        image = blank.copy()
+        image[40:80, 60:100] = np.random.default_rng(0).integers(0, 256, image[:40, :40].shape)
+        tracker.part.init(image, (60, 40, 40, 40))
+        for frame in (*[image] * 10, *[blank] * 20, *[image] * 10):
+            tracker.part.update(frame, Hint(0.02))
 
 
 def for_pixels_alone(made: Made) -> Tracker:

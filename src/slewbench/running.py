@@ -1,101 +1,134 @@
 """`slewbench.run`: one closed-loop run, from a scenario to a verdict."""
 
-import shlex
-from collections.abc import Mapping
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-import tomli_w
-
-from slewbench.hw.rig import Choice
-from slewbench.lockstep import Lockstep
-from slewbench.plugins import CONTROLLERS, TRACKERS, Kind, Made
+from slewbench.command_line import repeat_command
+from slewbench.hw.rig import Choice, Rig
+from slewbench.key_frames import KeyFrames
+from slewbench.operators import Operator
+from slewbench.plugins import CONTROLLERS, TRACKERS, Kind, Made, warm_up
 from slewbench.progress import compile_notice, progress_bar, say
 from slewbench.reports import folder as names
 from slewbench.reports.record import Record
 from slewbench.reports.summary import Summary, versions
-from slewbench.reports.video import VideoFile
+from slewbench.reports.video import CameraRecorder, VideoFile
+from slewbench.rigs.connect import Plan
 from slewbench.scenarios.loader import Setup, load
-from slewbench.session import Outputs, Result, Session
+from slewbench.scribe import Result, Scribe
+from slewbench.session import Session
+from slewbench.sim.chance import stream
+from slewbench.sim.ideal import IdealTracker
 from slewbench.tracker.errors import Fault, InputError
-from slewbench.world import World
+from slewbench.tracker.pixels import checked_box
+from slewbench.tracker.types import Box, YawPitch
 
 
 def run(
-    scenario: str | Path,
+    scenario: str | Path | None = None,
     *,
     rig: str | Path | None = None,
     tracker: Any = None,
     controller: Any = None,
     seed: int | None = None,
     overrides: Mapping[str, Any] | None = None,
+    box: Sequence[float] | None = None,
+    acquire: str | None = None,
+    at_deg: Sequence[float] | None = None,
+    view: bool = False,
     out: str | Path | Literal[True] | None = None,
     overwrite: bool = False,
     report: bool = True,
     video: bool = False,
+    lossless: bool = False,
     progress: bool = False,
 ) -> Result:
-    """Run a bundled scenario or a TOML file.
+    """Run a bundled scenario or a TOML file; or, with a physical camera, follow until stopped.
 
     `tracker` and `controller` are names, classes or objects. `overrides` maps dotted keys to
     values, as `--set` does. Nothing is written unless `out` names a folder, or is True for a new
     one under runs/. Bad input raises InputError; a fault in the run gives the verdict "error".
     """
-    if video and out is None:
+    if (video or lossless) and out is None:
         raise InputError("A video needs a folder to go in. Pass out= as well.")
+    first_box = None if box is None else checked_box(box)
     named = _name(tracker), _name(controller)
     setup = load(scenario, rig, overrides, *named, seed)
-    made_tracker = _make(TRACKERS, tracker, setup.rig.tracker, setup)
-    made_controller = _make(CONTROLLERS, controller, setup.rig.controller, setup)
-    with compile_notice(progress):
-        world = World(setup)
+    parts = {
+        "tracker": _make(TRACKERS, tracker, setup.rig.tracker, setup),
+        "controller": _make(CONTROLLERS, controller, setup.rig.controller, setup),
+    }
+    flags: dict[str, Any] = {
+        "rig": rig,
+        "tracker": named[0],
+        "controller": named[1],
+        "seed": setup.scenario.seed,
+    }
+    flags |= {
+        "box": first_box and ",".join(f"{value:g}" for value in first_box),
+        "acquire": acquire,
+    }
+    with ExitStack() as stack:
+        stack.enter_context(compile_notice(progress))
+        plan = Plan(setup)
+        _prepare(parts["tracker"], plan)
+        operator = _operator(stack, plan, first_box, acquire, view)
         summary = Summary(
             scenario=setup.name,
             title=setup.scenario.title,
             seed=setup.scenario.seed,
-            tracker=made_tracker.name,
-            controller=made_controller.name,
-            truth_source=world.truth_source,
-            command=_command(scenario, rig, *named, setup.scenario.seed, overrides or {}),
-            notes=world.notes,
+            tracker=parts["tracker"].name,
+            controller=parts["controller"].name,
+            truth_source=plan.truth_source,
+            command=repeat_command(scenario, flags, overrides or {}),
+            notes=plan.notes,
             versions=versions(),
         )
-        record = None
-        if out is not None:
-            record = Record(names.result_folder(out, setup.name, overwrite))
-            resolved = {
-                kind: type(choice)(name=made.name, **made.options)
-                for kind, choice, made in (
-                    ("tracker", setup.rig.tracker, made_tracker),
-                    ("controller", setup.rig.controller, made_controller),
-                )
-            }
-            record.write_setup(setup, setup.rig.model_copy(update=resolved), world.props)
-            record.write_summary(summary)
-        for note in world.notes if progress else ():
-            say(note)
-        film = (
-            VideoFile(record.folder / names.VIDEO, setup.truth.camera.fps)
-            if record and video
-            else None
-        )
-        error: BaseException | None = None
-        with progress_bar(setup.name, world.duration_s, progress) as advance:
-            outputs = Outputs(record, bool(record and report), film, advance)
-            session = Session(
-                setup.scenario, setup.rig, made_tracker.part, made_controller.part, outputs
+        at = _confirmed_angles(at_deg, setup.rig)
+        record = None if out is None else Record(names.result_folder(out, setup.name, overwrite))
+        scribe = Scribe(summary, setup.rig, record, live=not plan.in_lockstep)
+        if record:
+            record.write_setup(
+                setup, _resolved(setup.rig, parts), plan.world.props if plan.world else ()
             )
-            try:
-                Lockstep(setup, world, session).run()
-            except BaseException as raised:  # the record is closed whatever went wrong
-                error = raised
-        result = session.finish(summary, error)
-    if error is not None and not isinstance(error, Fault):
-        raise error
-    if record and report:
+            record.write_summary(summary)
+            scribe.key_frames = KeyFrames() if report else None
+        if progress:
+            scribe.announce = say
+            for note in plan.notes:
+                say(note)
+        error: BaseException | None = None
+        try:
+            with (
+                _terminate_as_interrupt(),
+                progress_bar(setup.name, plan.duration_s, progress) as scribe.progress,
+                plan.connect(at, [scribe.hear], first_box) as runner,
+            ):
+                scribe.rig = runner.rig
+                if record:
+                    _start_filming(scribe, record, plan, parts, video, lossless)
+                if progress and not plan.rendered:
+                    (width_px, height_px), fps = runner.rig.camera.size_px, runner.rig.camera.fps
+                    say(f"Tracking {width_px}×{height_px} at {fps:g} frames/s. Ctrl-C stops.")
+                tracking, steering = parts["tracker"].part, parts["controller"].part
+                Session(runner, tracking, steering, operator, scribe).follow()
+        except BaseException as raised:  # the record is closed whatever went wrong
+            error = raised
+        # Being stopped is how a run with no end of its own ends.
+        stopped = isinstance(error, KeyboardInterrupt) and plan.duration_s is None
+        result = scribe.finish(setup.scenario, None if stopped else error)
+    if record and report and (error is None or stopped or isinstance(error, Fault)):
         from slewbench.reports.page import write_report  # Matplotlib is slow to import
 
         write_report(record.folder)
+    if error is not None and not isinstance(error, Fault):
+        if record and progress and isinstance(error, KeyboardInterrupt):
+            say(f"The head was sent a stop. Record: {record.folder}")
+        raise error
     return result
 
 
@@ -110,28 +143,84 @@ def _make(kind: Kind, given: Any, choice: Choice, setup: Setup) -> Made:
     return kind.make(given, {})
 
 
-def _command(
-    scenario: str | Path,
-    rig: str | Path | None,
-    tracker: str | None,
-    controller: str | None,
-    seed: int,
-    overrides: Mapping[str, Any],
-) -> str:
-    words = ["slewbench", "run", str(scenario)]
-    options = {"--rig": rig, "--tracker": tracker, "--controller": controller, "--seed": seed}
-    words += [
-        word for flag, value in options.items() if value is not None for word in (flag, str(value))
-    ]
-    for key, value in overrides.items():
-        words += ["--set", f"{key}={_inline(value)}"] * (value is not None)
-    return shlex.join(words)
+def _prepare(tracker: Made, plan: Plan) -> None:
+    if isinstance(tracker.part, IdealTracker):
+        if not plan.rendered:
+            raise InputError("The ideal tracker needs a rendered scene. Choose another tracker.")
+        tracker.part.rng = stream(plan.setup.scenario.seed, "ideal tracker")
+    elif not plan.in_lockstep:
+        warm_up(tracker, plan.setup.rig.camera.sensor == "colour")
 
 
-def _inline(value: Any) -> str:
-    """A value as one line of TOML."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key}={_inline(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_inline, value)) + "]"
-    return tomli_w.dumps({"v": str(value) if isinstance(value, Path) else value})[4:].strip()
+def _operator(
+    stack: ExitStack, plan: Plan, box: Box | None, acquire: str | None, view: bool
+) -> Operator:
+    if acquire not in (None, "motion"):
+        raise InputError(f"--acquire {acquire}: the one way to acquire is 'motion'.")
+    if box is not None and acquire:
+        raise InputError("--box and --acquire both choose the first box. Give one.")
+    if not (plan.rendered or box is not None or acquire or view):
+        raise InputError(
+            "A physical camera needs a first box. Give --box x,y,w,h, or --acquire motion, "
+            "or --view and drag one."
+        )
+    if not view:
+        return Operator(box, bool(acquire))
+    from slewbench.window.live import WindowOperator
+
+    return stack.enter_context(WindowOperator(plan, box, bool(acquire)))
+
+
+def _confirmed_angles(at_deg: Sequence[float] | None, rig: Rig) -> YawPitch | None:
+    if at_deg is None:
+        return None
+    reach_deg = [max(map(abs, axis.range_deg)) + axis.overtravel_deg for axis in rig.turntable.axes]
+    if len(at_deg) != 2 or not all(
+        abs(at) <= most for at, most in zip(at_deg, reach_deg, strict=True)
+    ):
+        raise InputError("--at: give the head's yaw,pitch in degrees within its travel, as 0,0.")
+    return YawPitch(*at_deg)
+
+
+def _resolved(rig: Rig, parts: Mapping[str, Made]) -> Rig:
+    """With the tracker's and controller's settings spelt out."""
+    return rig.model_copy(
+        update={
+            kind: type(getattr(rig, kind))(name=made.name, **made.options)
+            for kind, made in parts.items()
+        }
+    )
+
+
+def _start_filming(
+    scribe: Scribe,
+    record: Record,
+    plan: Plan,
+    parts: Mapping[str, Made],
+    video: bool,
+    lossless: bool,
+) -> None:
+    rig = scribe.rig
+    fps = plan.setup.truth.camera.fps if plan.rendered else rig.camera.fps
+    if not plan.rendered:
+        record.write_rig(_resolved(rig, parts))
+    if video:
+        scribe.video = VideoFile(record.folder / names.VIDEO, fps, may_skip=not plan.in_lockstep)
+    if rig.host.video_budget_mb and (lossless or not plan.in_lockstep):
+        scribe.recorder = CameraRecorder(
+            record.folder, fps, lossless, rig.host.video_budget_mb, may_skip=not plan.in_lockstep
+        )
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """So that SIGTERM stops the head and closes the record, as Ctrl-C does."""
+    ours = threading.current_thread() is threading.main_thread()
+    ours = ours and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    if ours:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -10,7 +10,9 @@ from slewbench.cli import common
 def show(json: common.Json = False) -> None:
     """List the bundled scenarios, trackers, controllers, protocols and metrics."""
     with common.working():
+        from slewbench.loading import installed
         from slewbench.plugins import CONTROLLERS, TRACKERS
+        from slewbench.rigs.protocols import PROTOCOLS
         from slewbench.scenarios.layers import read_layer
         from slewbench.scenarios.loader import BUNDLED, bundled_names
         from slewbench.scenarios.metric_names import METRICS
@@ -22,10 +24,11 @@ def show(json: common.Json = False) -> None:
             },
             **{
                 f"{kind.word}s": {name: each.summary for name, each in kind.built_in.items()}
-                | kind.installed()
+                | installed(kind.word)
                 for kind in (TRACKERS, CONTROLLERS)
             },
-            "protocols": {"native": "framed, checksummed and sequence-numbered, with a watchdog"},
+            "protocols": {name: each.summary for name, each in PROTOCOLS.items()}
+            | installed("protocol"),
             "metrics": {
                 name: metric.meaning.split(". ")[0].rstrip(".") for name, metric in METRICS.items()
             },

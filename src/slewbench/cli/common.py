@@ -1,13 +1,15 @@
 """The options and the manners that commands share."""
 
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from slewbench.hw.addresses import redacted
 from slewbench.tracker.errors import Fault, InputError
 
 PASSED, FAILED, BAD_INPUT, FAULT, INTERRUPTED = 0, 1, 2, 3, 130
@@ -25,8 +27,25 @@ Assignments = Annotated[
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The result folder. Default: a new one in runs/.")
 ]
+At = Annotated[
+    str | None,
+    typer.Option(
+        metavar="YAW,PITCH", help="Confirm where a head with no absolute feedback stands."
+    ),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a result already in --out.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of text.")]
+
+
+def numbers(flag: str, text: str | None, names: str) -> list[float] | None:
+    """An option such as --box x,y,w,h."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        values = [float(word) for word in re.split(r"[\s,;]+", text.strip("()[] "))]
+        if len(values) == names.count(",") + 1:
+            return values
+    raise InputError(f"{flag} {text}: give {names} as numbers, separated by commas.")
 
 
 def overrides(assignments: list[str] | None) -> dict[str, Any]:
@@ -56,5 +75,5 @@ def working() -> Iterator[None]:
 
 
 def _exit(message: str, status: int) -> typer.Exit:
-    typer.echo(message if status == INTERRUPTED else f"error: {message}", err=True)
+    typer.echo(message if status == INTERRUPTED else f"error: {redacted(message)}", err=True)
     return typer.Exit(status)

@@ -1,14 +1,12 @@
 """`slewbench track`."""
 
 import json as json_module
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from slewbench.cli import common
-from slewbench.tracker.errors import InputError
 
 
 def track(
@@ -33,7 +31,7 @@ def track(
         choice = load_tracker(rig, common.overrides(assignments), tracker)
         result = tracking.track(
             source,
-            parse_box(box),
+            common.numbers("--box", box, "x,y,w,h") or (),
             tracker=choice.name,
             settings=choice.options,
             out=out or True,
@@ -50,11 +48,3 @@ def track(
     if result.error is not None:
         typer.echo(f"error: {result.error}", err=True)
         raise typer.Exit(common.FAULT)
-
-
-def parse_box(text: str) -> list[float]:
-    try:
-        x, y, w, h = map(float, re.split(r"[\s,;]+", text.strip("()[] ")))
-    except ValueError:
-        raise InputError(f"--box {text}: give four numbers, x,y,w,h, as 120,80,64,48.") from None
-    return [x, y, w, h]

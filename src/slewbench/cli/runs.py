@@ -7,7 +7,7 @@ import typer
 from slewbench.cli import common
 
 if TYPE_CHECKING:
-    from slewbench.session import Result
+    from slewbench.scribe import Result
 
 _STATUS = {"pass": common.PASSED, "fail": common.FAILED, "error": common.FAULT}
 _COLOURS = {"pass": "green", "fail": "red", "error": "magenta"}
@@ -15,16 +15,30 @@ _ALWAYS_SHOWN = ("pointing_rms_deg", "centring_rms_deg", "in_view_fraction", "lo
 
 
 def run(
-    scenario: Annotated[str, typer.Argument(help="A bundled name or a TOML file.")],
+    scenario: Annotated[
+        str | None,
+        typer.Argument(help="A bundled name or a TOML file. Without one, follow until stopped."),
+    ] = None,
     rig: common.RigFile = None,
     tracker: common.TrackerName = None,
     controller: common.TrackerName = None,
     seed: common.Seed = None,
     assignments: common.Assignments = None,
+    box: Annotated[
+        str | None, typer.Option(metavar="X,Y,W,H", help="The object in the first frame.")
+    ] = None,
+    acquire: Annotated[
+        str | None, typer.Option(metavar="motion", help="Follow the one thing that moves.")
+    ] = None,
+    at: common.At = None,
+    view: Annotated[bool, typer.Option("--view", help="Open the live window.")] = False,
     out: common.Out = None,
     overwrite: common.Overwrite = False,
     no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html.")] = False,
     video: Annotated[bool, typer.Option("--video", help="Add a video with both boxes.")] = False,
+    lossless: Annotated[
+        bool, typer.Option("--lossless", help="Record the camera without loss, for exact replay.")
+    ] = False,
     json: common.Json = False,
 ) -> None:
     """Run one scenario in closed loop, and give a verdict and a report."""
@@ -38,6 +52,11 @@ def run(
             controller=controller,
             seed=seed,
             overrides=common.overrides(assignments),
+            box=common.numbers("--box", box, "x,y,w,h"),
+            acquire=acquire,
+            at_deg=common.numbers("--at", at, "yaw,pitch"),
+            view=view,
+            lossless=lossless,
             out=out or True,
             overwrite=overwrite,
             report=not no_report,

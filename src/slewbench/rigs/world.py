@@ -6,6 +6,7 @@ from pathlib import Path
 from slewbench.scenarios.loader import Setup
 from slewbench.sim.footage import AnnotatedClip
 from slewbench.sim.panned import FootageScene
+from slewbench.sim.render.sensor import Sensor
 from slewbench.sim.staged import StagedScene
 from slewbench.sim.truth import Aim, Scene
 from slewbench.sim.world.demands import shortfalls
@@ -18,6 +19,7 @@ from slewbench.tracker.types import STILL, YawPitch, clamp
 class World:
     def __init__(self, setup: Setup) -> None:
         scenario, camera = setup.scenario, setup.truth.camera
+        self._camera = camera
         self.scene: Scene
         self.props: list[Prop] = []
         if scenario.car is not None:
@@ -36,6 +38,18 @@ class World:
         self.notes = shortfalls(*self.scene.bearings(self.duration_s), setup.truth.turntable.limits)
         if self.duration_s < (scenario.duration_s or 0):
             self.notes.append(f"The footage ends at {self.duration_s:.1f} s, and the run with it.")
+
+    def car_deg(self, t_s: float, head_deg: YawPitch) -> YawPitch | None:
+        """The car's true bearing, for logs. Footage cannot be asked, as it only plays forwards."""
+        staged = isinstance(self.scene, StagedScene)
+        return self.scene.shoot(t_s, Aim(head_deg, STILL)).truth.car_deg if staged else None
+
+    def warm_up(self) -> None:
+        """Compile the renderer's kernels, with the car at the picture's edge and centre."""
+        sensor = Sensor(self._camera, 0)
+        for aside_deg in (self._camera.hfov_deg / 2, 0.0):
+            aim = Aim(self.start_deg._replace(yaw=self.start_deg.yaw + aside_deg), STILL)
+            sensor.picture(self.scene.shoot(0.0, aim), 0, sensor.whole)
 
     def _aimed_at_the_car(self, setup: Setup) -> YawPitch:
         limits, offset_deg = setup.truth.turntable.limits, setup.scenario.start.offset_deg

@@ -1,0 +1,97 @@
+"""The driver for Pelco-D heads.
+
+One exchange is three turns: drive, ask pan, ask tilt. Each waits for the reply to the one before,
+because a two-wire RS-485 line carries one direction at a time.
+"""
+
+import math
+
+from slewbench.hw.driver import Driver, Restarted
+from slewbench.hw.protocols import pelco_codec as codec
+from slewbench.hw.protocols.pelco_codec import Frame, PelcoOptions
+from slewbench.hw.rig import TurntableSettings
+from slewbench.tracker.types import STILL, Abilities, AxisReading, Reading, YawPitch
+
+PATIENCE_S = 0.06
+"""How much later than expected an answer may be. A USB adapter alone can add 16 ms."""
+_DIRECTIONS = (codec.RIGHT, codec.LEFT), (codec.UP, codec.DOWN)
+
+
+class PelcoDriver(Driver):
+    def __init__(self, turntable: TurntableSettings) -> None:
+        super().__init__(turntable)
+        self._options = options = PelcoOptions.model_validate(turntable.options)
+        self._speeds = codec.speeds_deg_s(turntable.yaw), codec.speeds_deg_s(turntable.pitch)
+        self._frame_s = codec.FRAME_BYTES * turntable.byte_s
+        general_s = options.reply_s + codec.GENERAL_REPLY_BYTES * turntable.byte_s
+        self._drive_s = self._frame_s + options.spacing_s + general_s * (options.replies == "all")
+        self._query_s = 2 * self._frame_s + options.reply_s + options.spacing_s
+        self._answers = options.replies != "none"
+        self.abilities = Abilities(
+            exchange_s=self._drive_s + 2 * self._query_s * self._answers,
+            command_delay_s=self._frame_s,
+            knows_zero=self._answers,
+            speeds_deg_s=self._speeds,
+        )
+        self._decoder = codec.Decoder(options.address, codec.is_answer)
+        self._asked = -1
+        """The axis last asked about; -1 after a drive."""
+        self._pan: AxisReading | None = None
+        self._rates_deg_s = self._reckoned_deg = STILL
+        self._reckoned_at_s = 0.0
+
+    def drive(self, rates_deg_s: YawPitch, now_s: float) -> bytes:
+        self._reckon(now_s)
+        self._rates_deg_s = rates_deg_s
+        command = data = 0
+        for rate, axis, speeds, (forward, back) in zip(
+            rates_deg_s, self.turntable.axes, self._speeds, _DIRECTIONS, strict=True
+        ):
+            # The fastest index that is not too fast. Index 0 creeps: only a clear bit stops.
+            index = sum(speed <= abs(rate) for speed in speeds) - 1
+            if index >= 0:
+                command |= forward if (rate > 0) != axis.reversed else back
+            data = data << 8 | max(index, 0)
+        self._asked, self.busy, self.due_s = -1, True, now_s + self._drive_s
+        return bytes(Frame(self._options.address, command, data))
+
+    def follow_up(self, now_s: float) -> bytes:
+        self._asked += 1
+        if self._asked == len(codec.QUERY) or not self._answers:
+            self.busy, self.due_s = False, math.inf
+            return b""
+        self.due_s = now_s + self._query_s + PATIENCE_S + self._options.reply_s
+        return bytes(Frame(self._options.address, codec.QUERY[self._asked]))
+
+    def receive(self, data: bytes, now_s: float) -> list[Reading]:
+        if not self._answers:
+            self._reckon(now_s)
+            yaw, pitch = (AxisReading(now_s, angle, None) for angle in self._reckoned_deg)
+            return [Reading(yaw, pitch)]
+        readings = []
+        for frame in self._decoder.feed(data):
+            axis = codec.ANSWER.index(frame.command)
+            if axis == self._asked and self.busy:
+                self.due_s = now_s + self._options.spacing_s
+            # The head looked at some time between hearing the query and starting to answer.
+            t_s = now_s - self._frame_s - self._options.reply_s / 2
+            reading = AxisReading(t_s, self._angle_deg(axis, frame.data), None)
+            if axis == 1 and self._pan:
+                readings.append(Reading(self._pan, reading))
+            self._pan = reading if axis == 0 else None
+        return readings
+
+    def link_lost(self) -> None:
+        if not self._answers:
+            raise Restarted
+
+    def _angle_deg(self, axis: int, hundredths: int) -> float:
+        options = self._options
+        angle_deg = codec.wrapped_deg(hundredths / 100 - options.reading_offset_deg[axis])
+        sign = options.reading_sign[axis] * (-1 if self.turntable.axes[axis].reversed else 1)
+        return sign * angle_deg
+
+    def _reckon(self, now_s: float) -> None:
+        dt_s, self._reckoned_at_s = now_s - self._reckoned_at_s, now_s
+        (yaw, pitch), rates = self._reckoned_deg, self._rates_deg_s
+        self._reckoned_deg = YawPitch(yaw + rates.yaw * dt_s, pitch + rates.pitch * dt_s)

@@ -1,0 +1,96 @@
+"""Faults that a scenario schedules, as `[[faults]]`. Times count from the start of the drive."""
+
+import math
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from slewbench.tracker.settings import AnyCase, Settings
+
+Kind = Literal[
+    "dropped-frames",
+    "late-frames",
+    "repeated-frames",
+    "frozen-frames",
+    "exposure-jump",
+    "shaking-base",
+    "slow-compute",
+    "lost-bytes",
+    "corrupted-bytes",
+    "link-outage",
+    "reboot",
+    "stalled-motor",
+    "noisy-potentiometer",
+    "spiking-potentiometer",
+    "stuck-potentiometer",
+    "open-potentiometer",
+]
+OF_THE_CAMERA: dict[Kind, set[str]] = {
+    "dropped-frames": {"share"},
+    "late-frames": {"share", "delay_s"},
+    "repeated-frames": {"share"},
+    "frozen-frames": set(),
+    "exposure-jump": {"gain"},
+    "shaking-base": {"size_deg", "frequency_hz"},
+    "slow-compute": {"delay_s"},
+}
+OF_THE_TURNTABLE: dict[Kind, set[str]] = {
+    "lost-bytes": {"share"},
+    "corrupted-bytes": {"share"},
+    "link-outage": set(),
+    "reboot": set(),
+    "stalled-motor": {"axis"},
+    "noisy-potentiometer": {"axis", "size_deg"},
+    "spiking-potentiometer": {"axis", "size_deg", "share"},
+    "stuck-potentiometer": {"axis"},
+    "open-potentiometer": {"axis"},
+}
+"""Each kind, with the keys that it takes besides its times."""
+_USUAL_SHARES = {"lost-bytes": 0.01, "corrupted-bytes": 0.01, "spiking-potentiometer": 0.05}
+_USUAL_SIZES_DEG = {"shaking-base": 0.15, "spiking-potentiometer": 30.0}
+BOOT_S = 0.5
+
+
+class ScheduledFault(Settings):
+    kind: Annotated[Kind, AnyCase] = Field(description="What goes wrong.")
+    at_s: float = Field(0.0, ge=0, description="When it begins.")
+    duration_s: float | None = Field(
+        None, gt=0, description="Default: the rest of the run, or 0.5 s for a reboot."
+    )
+    axis: Annotated[Literal["yaw", "pitch"], AnyCase] = Field("yaw", description="Which axis.")
+    share: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="The chance for each frame (default 0.3), byte (0.01) or reading (0.05).",
+    )
+    delay_s: float = Field(0.1, gt=0, le=5, description="Added to a frame's latency or compute.")
+    gain: float = Field(1.6, ge=0, le=16, description="What the exposure is multiplied by.")
+    size_deg: float | None = Field(
+        None, gt=0, le=180, description="Of the shake (default 0.15), noise (0.5) or spike (30)."
+    )
+    frequency_hz: float = Field(4.0, gt=0, le=100, description="Of the shake.")
+
+    @property
+    def end_s(self) -> float:
+        return self.at_s + (self.duration_s or (BOOT_S if self.kind == "reboot" else math.inf))
+
+    @property
+    def chance(self) -> float:
+        return self.share or _USUAL_SHARES.get(self.kind, 0.3)
+
+    @property
+    def extent_deg(self) -> float:
+        return self.size_deg or _USUAL_SIZES_DEG.get(self.kind, 0.5)
+
+    @model_validator(mode="after")
+    def _keys_apply(self) -> Self:
+        takes = (OF_THE_CAMERA | OF_THE_TURNTABLE)[self.kind] | {"kind", "at_s", "duration_s"}
+        if unused := self.changed_keys - takes:
+            raise ValueError(f"{self.kind} does not use {min(unused)}; remove it.")
+        return self
+
+
+def active(faults: Iterable[ScheduledFault], t_s: float) -> list[ScheduledFault]:
+    return [fault for fault in faults if fault.at_s <= t_s < fault.end_s]

@@ -1,0 +1,31 @@
+"""What a simulated turntable's electronics are: bytes in, bytes out, and steps to the motors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import simpy
+
+from slewbench.sim.turntable.table import Turntable
+
+
+class Device(ABC):
+    """A restart powers one off and builds another, on a table that stays where it is."""
+
+    def __init__(
+        self, env: simpy.Environment, table: Turntable, send: Callable[[bytes], None]
+    ) -> None:
+        self.env = env
+        self.table = table
+        self.send = send
+
+    @abstractmethod
+    def receive(self, data: bytes) -> None:
+        """Take bytes whose last stop bit has just arrived."""
+
+    def power_off(self) -> None:
+        self.send = lambda data: None
+        for axis in self.table.axes:
+            axis.halt(self.env.now)
+
+    def after(self, delay_s: float, action: Callable[[], None]) -> None:
+        self.env.timeout(delay_s).callbacks.append(lambda _: action())

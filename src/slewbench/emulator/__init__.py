@@ -1,0 +1,1 @@
+"""The simulated rig, served in real time on real ports."""

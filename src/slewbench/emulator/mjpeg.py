@@ -1,0 +1,71 @@
+"""The emulated camera's stream: multipart JPEG over HTTP, always the newest frame."""
+
+import contextlib
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from slewbench.emulator.ports import listening, url_of
+
+SEND_BUFFER_BYTES = 1 << 17
+"""Small, so that a slow reader skips frames rather than falling behind."""
+
+
+class MjpegServer(ThreadingHTTPServer):
+    def __init__(self, address: str) -> None:
+        bound = listening("--camera-listen", address)
+        super().__init__(bound.getsockname(), _Stream, bind_and_activate=False)
+        self.socket.close()
+        self.socket = bound
+        self.address = url_of("http", bound) + "/"
+        self.viewers: set[object] = set()
+        self.changed = threading.Condition()
+        self.jpeg: bytes | None = b""
+        """None once the server has closed."""
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def publish(self, jpeg: bytes | None) -> None:
+        with self.changed:
+            self.jpeg = jpeg
+            self.changed.notify_all()
+
+    def close(self) -> None:
+        self.publish(None)
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """Clients come and go."""
+
+
+class _Stream(BaseHTTPRequestHandler):
+    server: MjpegServer
+    timeout = 10.0
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        if self.path.partition("?")[0] != "/":
+            self.send_error(404, "The stream is at /")
+            return
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+        self.send_response(200)
+        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.server.viewers.add(self)
+        with contextlib.suppress(OSError):
+            jpeg = self.server.jpeg
+            while jpeg := self._after(jpeg):
+                # Without a length, a reader knows that a frame has ended only when the next begins.
+                head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+                self.wfile.write(head.encode() + jpeg + b"\r\n")
+        self.server.viewers.discard(self)
+
+    def _after(self, last: bytes | None) -> bytes | None:
+        with self.server.changed:
+            self.server.changed.wait_for(lambda: self.server.jpeg is not last or last is None)
+            return self.server.jpeg
+
+    def log_message(self, format: str, *arguments: Any) -> None:
+        """Requests are not news."""

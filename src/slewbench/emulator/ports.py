@@ -1,0 +1,112 @@
+"""The turntable's end of the cable: a TCP port or a pseudo-terminal. Neither ever blocks."""
+
+import contextlib
+import os
+import select
+import socket
+import sys
+from typing import Protocol
+
+from slewbench.tracker.errors import InputError
+
+LOOPBACK = "127.0.0.1"
+READ_BYTES = 256
+
+
+class Port(Protocol):
+    address: str
+    """What to put in `turntable.port`."""
+
+    def read(self, timeout_s: float) -> bytes: ...
+
+    def write(self, data: bytes) -> None:
+        """What nobody is there to take is lost, as on a wire."""
+
+    def close(self) -> None: ...
+
+
+def listening(flag: str, address: str) -> socket.socket:
+    """A server socket for HOST:PORT. The host defaults to loopback, and port 0 is any free one."""
+    host, _, port = address.rpartition(":")
+    if not (port.isdecimal() and int(port) < 65536):
+        raise InputError(f"{flag} {address}: give HOST:PORT, as {LOOPBACK}:7000.")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host.strip("[]") or LOOPBACK, int(port)), family=family)
+    except OSError as error:
+        raise InputError(
+            f"{flag} {address}: {error.strerror}. Choose another, or port 0 for any free one."
+        ) from None
+
+
+def url_of(scheme: str, server: socket.socket) -> str:
+    host, port = server.getsockname()[:2]
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+class TcpPort:
+    """One client at a time. A new one replaces the old, which may have died without a word."""
+
+    def __init__(self, address: str) -> None:
+        self._server = listening("--listen", address)
+        self._server.setblocking(False)
+        self._client: socket.socket | None = None
+        self.address = url_of("socket", self._server)
+
+    def read(self, timeout_s: float) -> bytes:
+        watched = [self._server, *([self._client] if self._client else [])]
+        ready = select.select(watched, [], [], timeout_s)[0]
+        if self._client and self._client in ready:  # first, for an old client's last stop
+            with contextlib.suppress(OSError):
+                if data := self._client.recv(READ_BYTES):
+                    return data
+            self._hang_up()
+        elif ready:
+            self._hang_up()
+            with contextlib.suppress(OSError):
+                self._client = self._server.accept()[0]
+                self._client.setblocking(False)
+                self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return b""
+
+    def write(self, data: bytes) -> None:
+        if self._client:
+            with contextlib.suppress(OSError):
+                self._client.send(data)
+
+    def close(self) -> None:
+        self._hang_up()
+        self._server.close()
+
+    def _hang_up(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
+
+
+class PseudoTerminal:
+    """The far end is held open too, or reads would fail whenever no client has it."""
+
+    def __init__(self) -> None:
+        if sys.platform == "win32":
+            raise InputError("--pty: Windows has no pseudo-terminals. Use --listen.")
+        import tty
+
+        self._ours, self._theirs = os.openpty()
+        tty.setraw(self._theirs)
+        os.set_blocking(self._ours, False)
+        self.address = os.ttyname(self._theirs)
+
+    def read(self, timeout_s: float) -> bytes:
+        if select.select([self._ours], [], [], timeout_s)[0]:
+            with contextlib.suppress(BlockingIOError):
+                return os.read(self._ours, READ_BYTES)
+        return b""
+
+    def write(self, data: bytes) -> None:
+        with contextlib.suppress(BlockingIOError):
+            os.write(self._ours, data)
+
+    def close(self) -> None:
+        os.close(self._ours)
+        os.close(self._theirs)

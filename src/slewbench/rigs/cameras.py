@@ -1,0 +1,148 @@
+"""The three cameras that a runner can have."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import cv2
+import numpy as np
+
+from slewbench.hw.camera import Grab, PhysicalCamera
+from slewbench.hw.rig import CameraSettings
+from slewbench.rigs.runner import Capture, Runner
+from slewbench.rigs.world import World
+from slewbench.sim.camera import SimCamera
+from slewbench.sim.faults import ScheduledFault
+from slewbench.sim.panned import WIDER, Window
+from slewbench.sim.truth import Aim
+from slewbench.tracker.errors import RigFault
+from slewbench.tracker.types import STILL, Bounds, Box, Image, YawPitch
+
+
+class RenderedCamera:
+    """A scene drawn from a head's angles: the simulator's truth, or a physical head's readings."""
+
+    def __init__(
+        self,
+        truth: CameraSettings,
+        world: World,
+        angles_at: Callable[[float], YawPitch],
+        seed: int,
+        faults: Sequence[ScheduledFault],
+    ) -> None:
+        self.rides_on_head = False
+        self.ended = False
+        self.lost_steps: Callable[[float], float] = lambda t_s: math.nan
+        self._began_s = 0.0
+        self._camera = SimCamera(
+            truth, world.scene, lambda t_s: angles_at(t_s + self._began_s), seed, faults
+        )
+        self._deliveries = self._camera.deliveries(world.frame_count)
+        self._next = next(self._deliveries, None)
+
+    def begin(self, now_s: float) -> None:
+        self._began_s = now_s
+
+    def capture(self, runner: Runner, until_s: float) -> Capture | None:
+        delivery = self._next
+        self.ended = delivery is None
+        if delivery is None:
+            return None
+        runner.wait_until(min(self._began_s + delivery.arrives_at_s, until_s))
+        if self._began_s + delivery.arrives_at_s > until_s:
+            return None
+        drive_s = runner.now_s - self._began_s
+        while (following := next(self._deliveries, None)) and following.arrives_at_s <= drive_s:
+            delivery = following  # a slow host takes the newest frame
+        self._next = following
+        truth, draw = self._camera.expose(delivery)
+        t_s = self._began_s + delivery.exposed_at_s
+        arrived_at_s = self._began_s + delivery.arrives_at_s
+        return Capture(delivery.number, t_s, arrived_at_s, draw, truth, self.lost_steps(t_s))
+
+    def extra_compute_s(self, now_s: float) -> float:
+        return self._camera.extra_compute_s(now_s - self._began_s)
+
+
+class LiveCamera:
+    """A physical camera on a physical head."""
+
+    rides_on_head = True
+
+    def __init__(
+        self, camera: PhysicalCamera, settings: CameraSettings, first: Image, duration_s: float
+    ) -> None:
+        self._camera, self._settings = camera, settings
+        self._shape = first.shape
+        self._duration_s = duration_s
+        self._ends_at_s = math.inf
+        self.ended = False
+
+    def begin(self, now_s: float) -> None:
+        self._ends_at_s = now_s + self._duration_s
+
+    def capture(self, runner: Runner, until_s: float) -> Capture | None:
+        grab = self._camera.take(max(until_s - runner.now_s, 0.0))
+        self.ended = runner.now_s >= self._ends_at_s or (grab is None and self._camera.ended)
+        if grab is None or self.ended:
+            return None
+        if grab.image.shape != self._shape:
+            raise RigFault(
+                "The camera changed its picture size during the run. Start again.", "camera"
+            )
+        t_s = grab.arrived_at_s - self._settings.latency_s
+        runner.catch_up()
+        image = self._picture(grab, t_s)
+        if self._settings.sensor != "colour" and image.ndim == 3:
+            image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        return Capture(grab.number, t_s, grab.arrived_at_s, partial(_whole, image))
+
+    def _picture(self, grab: Grab, t_s: float) -> Image:
+        return grab.image
+
+    def extra_compute_s(self, now_s: float) -> float:
+        return 0.0
+
+
+def _whole(image: Image, bounds: Bounds) -> Image:
+    return image
+
+
+class PannedCamera(LiveCamera):
+    """A physical camera standing still, while a simulated head pans a window over its picture."""
+
+    rides_on_head = False
+
+    def __init__(
+        self,
+        camera: PhysicalCamera,
+        settings: CameraSettings,
+        first: Image,
+        duration_s: float,
+        angles_at: Callable[[float], YawPitch],
+    ) -> None:
+        super().__init__(camera, settings, first, duration_s)
+        width_px, height_px = (max(round(side / WIDER), 32) for side in settings.size_px)
+        half_deg = math.degrees(math.atan(width_px / 2 / settings.lens.focal_px))
+        self.settings = settings.model_copy(
+            update={
+                "size_px": (width_px, height_px),
+                "hfov_deg": 2 * half_deg,
+                "distortion_k1": 0.0,
+            }
+        )
+        """Of the window, which has the camera's own scale."""
+        self._window = Window(first, self.settings, settings.hfov_deg)
+        self._angles_at = angles_at
+
+    def bearing_deg(self, box: Box) -> YawPitch:
+        """Of a box on the whole picture."""
+        return self._window.bearing_deg(box)
+
+    def seen(self, box: Box, t_s: float) -> Box | None:
+        """A box on the whole picture, as it falls in the window."""
+        return self._window.shoot(np.empty(0), box, Aim(self._angles_at(t_s), STILL)).truth.box
+
+    def _picture(self, grab: Grab, t_s: float) -> Image:
+        shot = self._window.shoot(grab.image, None, Aim(self._angles_at(t_s), STILL))
+        return cv2.cvtColor(shot.draw(Bounds(0, 0, *self.settings.size_px)), cv2.COLOR_BGRA2BGR)

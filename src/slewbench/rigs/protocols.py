@@ -1,0 +1,66 @@
+"""Turntable protocols by name: a driver, and the simulated device that answers it."""
+
+import inspect
+from collections.abc import Callable
+from typing import NamedTuple
+
+from slewbench.hw.driver import Driver
+from slewbench.hw.protocols.native import NativeDriver
+from slewbench.hw.protocols.pelco import PelcoDriver
+from slewbench.hw.protocols.pelco_codec import PelcoOptions
+from slewbench.hw.rig import TurntableSettings
+from slewbench.loading import find, guarded
+from slewbench.sim.turntable.native_device import NativeDevice
+from slewbench.sim.turntable.pelco_device import PelcoDevice
+from slewbench.sim.turntable.wired import DeviceFactory
+from slewbench.tracker.errors import InputError
+from slewbench.tracker.settings import KeyPath, Settings, dotted, parse
+
+
+class Protocol(NamedTuple):
+    driver: Callable[[TurntableSettings], Driver]
+    device: DeviceFactory | None
+    options: type[Settings] | None
+    """The schema of `turntable.options`; None passes them on unchecked."""
+    summary: str = ""
+
+
+PROTOCOLS = {
+    "native": Protocol(
+        NativeDriver, NativeDevice, Settings, "ours: framed and checksummed, with a watchdog"
+    ),
+    "pelco-d": Protocol(
+        PelcoDriver, PelcoDevice, PelcoOptions, "CCTV domes and RS-485 positioners; no watchdog"
+    ),
+}
+
+
+def protocol_of(
+    turntable: TurntableSettings, name_key: Callable[[KeyPath], str] = dotted
+) -> Protocol:
+    """Checks `turntable.options` too."""
+    name, where = turntable.protocol, name_key(("turntable", "protocol"))
+    if protocol := PROTOCOLS.get(name.lower()):
+        assert protocol.options
+        parse(
+            protocol.options, turntable.options, lambda at: name_key(("turntable", "options", *at))
+        )
+        return protocol
+    found = find("protocol", name, PROTOCOLS, where)
+    if not (inspect.isclass(found) and issubclass(found, Driver)) or inspect.isabstract(found):
+        raise InputError(f"{where}: {name} must subclass slewbench.Driver, with drive and receive.")
+    return Protocol(
+        lambda settings: guarded(f"The protocol {name}", found, settings),
+        getattr(found, "device", None),
+        None,
+    )
+
+
+def device_of(turntable: TurntableSettings, name_key: Callable[[KeyPath], str]) -> DeviceFactory:
+    device = protocol_of(turntable, name_key).device
+    if device is None:
+        raise InputError(
+            f"{name_key(('turntable', 'protocol'))}: {turntable.protocol} has no simulated device. "
+            "Set turntable.port to a real one, or give the class a `device`."
+        )
+    return device

@@ -1,0 +1,92 @@
+"""The real guard and driver, wired by bytes to a simulated turntable."""
+
+from collections.abc import Iterator, Sequence
+
+import simpy
+
+from slewbench.hw.driver import Driver
+from slewbench.hw.head import STOP_REPEATS, Head
+from slewbench.hw.journal import Entry, Traffic
+from slewbench.hw.rig import Rig
+from slewbench.rigs.blame import driver_faults
+from slewbench.sim.faults import ScheduledFault
+from slewbench.sim.turntable.table import Turntable
+from slewbench.sim.turntable.wired import DeviceFactory, WiredTurntable
+from slewbench.tracker.errors import Fault, InputError
+from slewbench.tracker.types import YawPitch
+
+
+class SimHead:
+    def __init__(
+        self,
+        rig: Rig,
+        driver: Driver,
+        table: Turntable,
+        device: DeviceFactory,
+        now_s: float,
+        seed: int,
+    ) -> None:
+        self.abilities = driver.abilities
+        self.table = table
+        self._protocol = rig.turntable.protocol
+        self._env = simpy.Environment(now_s)
+        # The simulated operator knows where the head starts, and confirms it if asked.
+        self._head = Head(driver, rig, table.angles_deg(now_s))
+        self._turntable = WiredTurntable(self._env, table, device, self._receive, seed)
+        self._over = False
+
+    def begin(self, faults: Sequence[ScheduledFault]) -> None:
+        self._turntable.begin(faults)
+
+    def catch_up(self, now_s: float) -> Iterator[Entry]:
+        try:
+            with driver_faults(self._protocol):
+                self._run(now_s)
+        except (Fault, InputError):
+            self._over = True
+            self.halt(now_s)
+            yield from self._drained()
+            raise
+        yield from self._drained()
+
+    def request(self, rates_deg_s: YawPitch, now_s: float) -> None:
+        self._head.request(rates_deg_s, now_s)
+
+    def halt(self, now_s: float) -> None:
+        with driver_faults(self._protocol):
+            self._turntable.write(self._head.stop(self._env.now))
+
+    def close(self, now_s: float) -> Iterator[Entry]:
+        self._over = True
+        for _ in range(STOP_REPEATS):
+            self.halt(now_s)
+            self._run(self._env.now + self.abilities.exchange_s)
+        braking_s = max(rate / accel for *_, rate, accel in self.table.settings.limits)
+        self._run(self._env.now + min(braking_s, 1.0))
+        yield from self._drained()
+
+    def _run(self, until_s: float) -> None:
+        """SimPy's events and the head's ticks, in order of time."""
+        env, head = self._env, self._head
+        while True:
+            tick_s = until_s + 1 if self._over else max(head.next_tick_s, env.now)
+            if env.peek() <= min(tick_s, until_s):
+                env.step()
+                continue
+            if (pause_s := min(tick_s, until_s) - env.now) > 0:
+                env.timeout(pause_s)
+                env.step()
+            if tick_s > until_s:
+                return
+            if data := head.tick(env.now):
+                self._turntable.write(data)
+
+    def _receive(self, data: bytes) -> None:
+        if self._over:
+            self._head.journal.append(Traffic(self._env.now, "received", data))
+        else:
+            self._head.receive(data, self._env.now)
+
+    def _drained(self) -> list[Entry]:
+        entries, self._head.journal = self._head.journal, []
+        return entries

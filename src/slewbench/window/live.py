@@ -1,0 +1,1 @@
+"""The operator at the live window."""

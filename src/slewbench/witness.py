@@ -1,0 +1,138 @@
+"""What the pictures say about the rig, where the readings cannot.
+
+A frame that repeats while the head turns is stale, and following it would run the head away. The
+background's shift between two frames is how the camera really turned: that exposes an axis whose
+motor and feedback are both backwards, and tells a stalled motor from a stuck potentiometer.
+"""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from slewbench.hw.locator import Disagreement, wrong_way
+from slewbench.hw.rig import Rig
+from slewbench.rigs.runner import Capture
+from slewbench.tracker.errors import RigFault
+from slewbench.tracker.types import AXES, Bounds, Box, Image, YawPitch
+
+PROBE_PX = 8
+MOVED_PX = 2.0
+TRIAL_SHARE = 1 / 60
+"""Of the field of view: the turn over which a direction is judged."""
+TRIALS, CONVICTIONS = 4, 2
+SMALL_WIDTH_PX = 160
+CLEAR_PEAK = 0.2
+KEPT_SIGHTS, SIGHT_EVERY_S = 16, 0.05
+
+
+class Sight(NamedTuple):
+    capture: Capture
+    head_deg: YawPitch
+    box: Box
+
+
+class Witness:
+    def __init__(self, rig: Rig, rides_on_head: bool) -> None:
+        self._lens = lens = rig.camera.lens
+        self._whole = Bounds(0, 0, lens.width_px, lens.height_px)
+        self._rides_on_head = rides_on_head
+        play_deg = max(axis.backlash_deg for axis in rig.turntable.axes)
+        self._moved_deg = play_deg + math.degrees(MOVED_PX / lens.focal_px)
+        self._original: tuple[Capture, YawPitch] | None = None
+        self._probe: tuple[Bounds, bytes] = Bounds(0, 0, 0, 0), b""
+        self._recent: deque[Sight] = deque(maxlen=KEPT_SIGHTS)
+        self._on_trial: dict[int, Sight | None] = {0: None, 1: None} if rides_on_head else {}
+        self._trials, self._convictions = [0, 0], [0, 0]
+
+    def is_stale(self, capture: Capture, image: Image, drawn: Bounds, head_deg: YawPitch) -> bool:
+        """Whether this frame is an earlier one again, though the head has turned since."""
+        probe, before = self._probe
+        comparable = drawn[0] <= probe[0] and drawn[1] <= probe[1]
+        comparable = comparable and drawn[2] >= probe[2] and drawn[3] >= probe[3]
+        if self._original and (not comparable or probe.crop(image).tobytes() == before):
+            original, original_deg = self._original
+            if np.array_equal(original.draw(self._whole), capture.draw(self._whole)):
+                return math.dist(head_deg, original_deg) > self._moved_deg
+        x, y = (drawn.left + drawn.right) // 2, (drawn.top + drawn.bottom) // 2
+        probe = Box.around(x, y, PROBE_PX, PROBE_PX).bounds(*self._whole[2:])
+        self._original, self._probe = (capture, head_deg), (probe, probe.crop(image).tobytes())
+        return False
+
+    def watch(self, sight: Sight) -> None:
+        """Raises RigFault when the picture shows an axis turning the wrong way."""
+        if not self._recent or sight.capture.t_s - self._recent[-1].capture.t_s >= SIGHT_EVERY_S:
+            self._recent.append(sight)
+        for axis, since in list(self._on_trial.items()):
+            if since and abs(sight.head_deg[axis] - since.head_deg[axis]) >= self._trial_deg:
+                self._judge(axis, self._share_seen(axis, since, sight))
+                since = None
+            if axis in self._on_trial and (not since or sight.capture.t_s - since.capture.t_s > 2):
+                self._on_trial[axis] = sight
+
+    def explained(self, fault: Disagreement) -> RigFault:
+        """The same fault with its cause narrowed, if the picture can do that."""
+        axis, name = AXES.index(fault.axis), fault.axis
+        sights = list(self._recent) if self._rides_on_head else []
+        for since in reversed(sights):
+            if abs(sights[-1].head_deg[axis] - since.head_deg[axis]) >= self._trial_deg:
+                share = self._share_seen(axis, since, sights[-1])
+                if abs(share) < 0.4:
+                    return RigFault(
+                        f"The {name} motor has stalled: steps go out, but neither its "
+                        "potentiometer nor the picture moves. Check for a jam, the load and the "
+                        "motor driver's current.",
+                        "stalled-motor",
+                    )
+                if share > 0.7:
+                    return RigFault(
+                        f"The {name} potentiometer is stuck or slipping: the picture moves with "
+                        f"the steps and it does not. Check its coupling, and turntable.{name}."
+                        "potentiometer.span_deg in the rig file.",
+                        "stuck-potentiometer",
+                    )
+                break
+        return fault
+
+    @property
+    def _trial_deg(self) -> float:
+        return self._lens.hfov_deg * TRIAL_SHARE
+
+    def _judge(self, axis: int, share: float) -> None:
+        self._trials[axis] += 1
+        self._convictions[axis] += -2.5 < share < -0.35
+        if self._convictions[axis] >= CONVICTIONS:
+            raise wrong_way(
+                AXES[axis], "and its potentiometer's too if it has one; or unflip the picture"
+            )
+        if share > 0.35 or self._trials[axis] >= TRIALS + self._convictions[axis]:
+            del self._on_trial[axis]
+
+    def _share_seen(self, axis: int, before: Sight, after: Sight) -> float:
+        """How much of an axis's believed turn the background shows; NaN if it is unclear."""
+        scale = SMALL_WIDTH_PX / self._lens.width_px
+        boxes = [Box(*(value * scale for value in sight.box)) for sight in (before, after)]
+        first, second = (self._background(sight, scale, boxes) for sight in (before, after))
+        taper = cv2.createHanningWindow(first.shape[::-1], cv2.CV_32F)
+        shift_px, peak = cv2.phaseCorrelate(first, second, taper)
+        centre_px = self._lens.width_px / 2, self._lens.height_px / 2
+        ahead_deg = self._lens.bearing(*centre_px, before.head_deg)
+        expected_px = self._lens.pixel(ahead_deg, after.head_deg)[axis] - centre_px[axis]
+        return (
+            shift_px[axis] / scale / expected_px if peak > CLEAR_PEAK and expected_px else math.nan
+        )
+
+    def _background(self, sight: Sight, scale: float, boxes: list[Box]) -> Image:
+        """Small, grey and without the object, which moves by itself."""
+        image = sight.capture.draw(self._whole)
+        size = SMALL_WIDTH_PX, max(round(image.shape[0] * scale), 8)
+        small = np.atleast_3d(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+        detail = small.mean(axis=2, dtype=np.float32)
+        detail -= cv2.blur(detail, (9, 9))
+        for box in boxes:
+            Box.around(*box.centre, 1.3 * box.w + 8, 1.3 * box.h + 8).bounds(*size).crop(detail)[
+                :
+            ] = 0
+        return np.asarray(detail)
