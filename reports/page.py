@@ -14,6 +14,7 @@ from slewbench.reports import plots
 from slewbench.reports.frames import STATES, Columns, read_frames
 from slewbench.reports.metrics import pointing_deg
 from slewbench.reports.overlay import annotated
+from slewbench.reports.record import read_props
 from slewbench.reports.summary import Summary, shown
 from slewbench.scenarios.metric_names import METRICS
 from slewbench.sim.footage import read_picture
@@ -34,9 +35,7 @@ def write_report(folder: Path) -> Path:
         figures["Angles and rates"] = plots.motion_figure(frames, rig)
         figures["Tracker state and confidence"] = plots.tracker_figure(frames)
     if np.isfinite(frames["car_x_m"]).any():
-        rows = (folder / names.PROPS).read_text(encoding="utf-8").splitlines()[1:]
-        props = np.array([row.split(",") for row in rows], np.float64)
-        figures["The path from above"] = plots.path_figure(frames, props, rig)
+        figures["The path from above"] = plots.path_figure(frames, read_props(folder), rig)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TextIO
 
 import cv2
+import numpy as np
 import tomli_w
+from numpy.typing import NDArray
 
 from slewbench.hw.addresses import redacted
 from slewbench.hw.journal import Arrival, Entry, Event, Traffic
@@ -28,6 +30,12 @@ _READING_COLUMNS = (
     *(f"{axis}_{part}" for axis in AXES for part in ("t_s", "steps_deg", "pot_deg")),
     *(f"{axis}_deg" for axis in AXES),
 )
+
+
+def read_props(folder: Path) -> NDArray[np.float64]:
+    """A row for each prop: x, y, width, depth and heading."""
+    rows = (folder / names.PROPS).read_text(encoding="utf-8").split()[1:]
+    return np.array([row.split(",") for row in rows], np.float64)
 
 
 class Record:
@@ -62,9 +70,7 @@ class Record:
         names.write_whole(self.folder / names.SCENARIO, tomli_w.dumps(scenario))
         self.write_rig(rig)
         with self._open(names.PROPS, ("x_m", "y_m", "width_m", "depth_m", "heading_deg")) as file:
-            file.writelines(
-                csv_line((*prop.position_m, *prop.size_m[:2], prop.heading_deg)) for prop in props
-            )
+            file.writelines(csv_line(prop.footprint) for prop in props)
 
     def write_rig(self, rig: Rig) -> None:
         table = rig.model_dump(mode="json", exclude_none=True)

@@ -6,7 +6,7 @@ Its times count from the start of the drive.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count, islice
+from itertools import count
 from typing import NamedTuple
 
 from slewbench.hw.rig import CameraSettings
@@ -29,6 +29,7 @@ class Delivery(NamedTuple):
     arrives_at_s: float
     repeats: bool = False
     """It carries the pixels of the frame before."""
+    dropped: bool = False
 
 
 class SimCamera:
@@ -50,10 +51,10 @@ class SimCamera:
         self.open_s = max(Optics(truth).open_s, MIN_RATE_SPAN_S)
         self.whole = self._sensor.whole
 
-    def deliveries(self, frame_count: int | None, first: int = 0) -> Iterator[Delivery]:
+    def deliveries(self, first: int = 0) -> Iterator[Delivery]:
         """Frames never overtake each other, or arrive before the middle of their exposure."""
         arrives_at_s = -math.inf
-        for number in islice(count(first), frame_count):
+        for number in count(first):
             exposed_at_s = number / self._truth.fps
             latency_s = max(self._jitter.normal(self._truth.latency_s, self._truth.jitter_s), 0.0)
             struck = {
@@ -61,13 +62,11 @@ class SimCamera:
                 for fault in active(self._faults, exposed_at_s)
                 if fault.kind == "frozen-frames" or self._luck.random() < fault.chance
             }
-            if "dropped-frames" in struck and number > 0:
-                continue
             if "late-frames" in struck:
                 latency_s += struck["late-frames"].delay_s
             arrives_at_s = max(arrives_at_s, exposed_at_s + latency_s)
             repeats = "repeated-frames" in struck or "frozen-frames" in struck
-            yield Delivery(number, exposed_at_s, arrives_at_s, repeats)
+            yield Delivery(number, exposed_at_s, arrives_at_s, repeats, "dropped-frames" in struck)
 
     def expose(self, delivery: Delivery) -> tuple[Truth, Callable[[Bounds], Image]]:
         """A frame's truth, and a function that draws any part of the frame."""

@@ -2,12 +2,13 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
+from slewbench.sim.world.by_hand import ByHand
+from slewbench.sim.world.by_hand import Pose as Pose
 from slewbench.sim.world.path_csv import read_path
 from slewbench.sim.world.settings import MAX_DURATION_S, CarSettings
 from slewbench.tracker.errors import InputError
@@ -20,16 +21,10 @@ WHEELBASE_SHARE = 0.6
 MAX_STEER_RAD = 0.6
 
 
-class Pose(NamedTuple):
-    x_m: float
-    y_m: float
-    heading_rad: float
-    """Anticlockwise from the x axis."""
-    steer_rad: float
-
-
 class Drive:
     def __init__(self, car: CarSettings) -> None:
+        self.by_hand: ByHand | None = None
+        self._wheelbase_m = WHEELBASE_SHARE * car.length_m
         self.lap_s = 0.0
         """The time of each lap after the first; 0 if the car parks at the end."""
         if car.path_csv is not None:
@@ -43,7 +38,17 @@ class Drive:
         # A loop's table holds the first lap, the lap that repeats, and one more to steer into.
         self.duration_s = self._end_s - 2 * self.lap_s
 
+    def steer(self, t_s: float, throttle: int, steering: int) -> None:
+        """Take the car off its path, from now on."""
+        if self.by_hand is None:
+            pose = self.pose(t_s)
+            speed_m_s = math.dist(pose[:2], self.pose(t_s + STEP_S)[:2]) / STEP_S
+            self.by_hand = ByHand(t_s, pose, speed_m_s, self._wheelbase_m)
+        self.by_hand.steer(t_s, throttle, steering)
+
     def pose(self, t_s: float) -> Pose:
+        if self.by_hand and t_s >= self.by_hand.since_s:
+            return self.by_hand.pose(t_s)
         if self.lap_s and t_s > self.duration_s:
             t_s = self.duration_s + (t_s - self.duration_s) % self.lap_s
         if t_s >= self._end_s or t_s <= 0:

@@ -100,6 +100,11 @@ class Prop(Settings):
     colour: Colour = Field("brown", description="A name or #rrggbb.")
     heading_deg: float = Field(0.0, description="Turns it clockwise, seen from above.")
 
+    @property
+    def footprint(self) -> tuple[float, ...]:
+        """x, y, width, depth and heading."""
+        return (*self.position_m, *self.size_m[:2], self.heading_deg)
+
 
 class Light(Settings):
     t_s: float = Field(ge=0, description="When the light is like this; it fades between entries.")

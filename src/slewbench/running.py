@@ -110,7 +110,7 @@ def run(
             ):
                 scribe.rig = runner.rig
                 if record:
-                    _start_filming(scribe, record, plan, parts, video, lossless)
+                    _start_filming(scribe, record, plan, parts, video, lossless, view)
                 if progress and not plan.rendered:
                     (width_px, height_px), fps = runner.rig.camera.size_px, runner.rig.camera.fps
                     say(f"Tracking {width_px}×{height_px} at {fps:g} frames/s. Ctrl-C stops.")
@@ -199,6 +199,7 @@ def _start_filming(
     parts: Mapping[str, Made],
     video: bool,
     lossless: bool,
+    attended: bool,
 ) -> None:
     rig = scribe.rig
     fps = plan.setup.truth.camera.fps if plan.rendered else rig.camera.fps
@@ -206,7 +207,8 @@ def _start_filming(
         record.write_rig(_resolved(rig, parts))
     if video:
         scribe.video = VideoFile(record.folder / names.VIDEO, fps, may_skip=not plan.in_lockstep)
-    if rig.host.video_budget_mb and (lossless or not plan.in_lockstep):
+    # Only what nobody touched, in lock-step, can be drawn again.
+    if rig.host.video_budget_mb and (lossless or attended or not plan.in_lockstep):
         scribe.recorder = CameraRecorder(
             record.folder, fps, lossless, rig.host.video_budget_mb, may_skip=not plan.in_lockstep
         )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from slewbench.cli import catalogue, emulation, footage, runs
+from slewbench.cli import catalogue, emulation, footage, runs, viewing
 
 app = typer.Typer(
     help="A test bench for pan-tilt tracking cameras. Try: slewbench run figure-eight",
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command("run")(runs.run)
 app.command("list")(catalogue.show)
+app.command("view")(viewing.view)
 app.command("track")(footage.track)
 app.command("emulate")(emulation.emulate)
 

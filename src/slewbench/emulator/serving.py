@@ -113,12 +113,17 @@ class Emulator(ExitStack):
             scenario.faults,
         )
         levels, busy_until_s = None, -math.inf
-        for delivery in camera.deliveries(None, first=-int(self._hold_s * truth.fps)):
+        for delivery in camera.deliveries(first=-int(self._hold_s * truth.fps)):
             exposed_s, arrives_s = (self._drive_at_s + t_s for t_s in delivery[1:3])
             # Drawn as soon as its shutter has closed, so that drawing adds nothing to its latency.
             yield env.timeout(max(min(exposed_s + camera.open_s / 2, arrives_s) - env.now, 0.0))
             late_s = time.time() - self._unix_origin_s - max(arrives_s, env.now)
-            if not stream.viewers or arrives_s < busy_until_s or late_s > 1 / truth.fps:
+            if (
+                delivery.dropped
+                or not stream.viewers
+                or arrives_s < busy_until_s
+                or late_s > 1 / truth.fps
+            ):
                 continue
             # Another program's compute cannot be slowed, so its frames come as if it had been.
             busy_until_s = arrives_s + camera.extra_compute_s(delivery.exposed_at_s)

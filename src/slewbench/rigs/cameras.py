@@ -31,37 +31,43 @@ class RenderedCamera:
         faults: Sequence[ScheduledFault],
     ) -> None:
         self.rides_on_head = False
-        self.ended = False
         self.lost_steps: Callable[[float], float] = lambda t_s: math.nan
-        self._began_s = 0.0
+        self.began_s = 0.0
         self._camera = SimCamera(
-            truth, world.scene, lambda t_s: angles_at(t_s + self._began_s), seed, faults
+            truth, world.scene, lambda t_s: angles_at(t_s + self.began_s), seed, faults
         )
-        self._deliveries = self._camera.deliveries(world.frame_count)
-        self._next = next(self._deliveries, None)
+        self.frame_count: float = world.frame_count
+        self._deliveries = self._camera.deliveries()
+        self._next = next(self._deliveries)
+
+    @property
+    def ended(self) -> bool:
+        return self._next.number >= self.frame_count
 
     def begin(self, now_s: float) -> None:
-        self._began_s = now_s
+        self.began_s = now_s
 
     def capture(self, runner: Runner, until_s: float) -> Capture | None:
-        delivery = self._next
-        self.ended = delivery is None
+        delivery = None
+        while not self.ended:
+            arrives_at_s = self.began_s + self._next.arrives_at_s
+            if delivery and arrives_at_s > runner.now_s:  # a slow host takes the newest frame
+                break
+            if not delivery:
+                runner.wait_until(min(arrives_at_s, until_s))
+                if arrives_at_s > until_s:
+                    break
+            delivery = delivery if self._next.dropped else self._next
+            self._next = next(self._deliveries)
         if delivery is None:
             return None
-        runner.wait_until(min(self._began_s + delivery.arrives_at_s, until_s))
-        if self._began_s + delivery.arrives_at_s > until_s:
-            return None
-        drive_s = runner.now_s - self._began_s
-        while (following := next(self._deliveries, None)) and following.arrives_at_s <= drive_s:
-            delivery = following  # a slow host takes the newest frame
-        self._next = following
         truth, draw = self._camera.expose(delivery)
-        t_s = self._began_s + delivery.exposed_at_s
-        arrived_at_s = self._began_s + delivery.arrives_at_s
+        t_s = self.began_s + delivery.exposed_at_s
+        arrived_at_s = self.began_s + delivery.arrives_at_s
         return Capture(delivery.number, t_s, arrived_at_s, draw, truth, self.lost_steps(t_s))
 
     def extra_compute_s(self, now_s: float) -> float:
-        return self._camera.extra_compute_s(now_s - self._began_s)
+        return self._camera.extra_compute_s(now_s - self.began_s)
 
 
 class LiveCamera:

@@ -55,7 +55,9 @@ class HeadLink(Protocol):
 class Camera(Protocol):
     rides_on_head: bool
     """Its picture moves only because the head does, so it can bear witness to the motors."""
-    ended: bool
+
+    @property
+    def ended(self) -> bool: ...
 
     def begin(self, now_s: float) -> None:
         """The drive, if there is one, starts now."""

@@ -1,0 +1,17 @@
+"""`slewbench view`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from slewbench.cli import common
+
+
+def view(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:
+    """Play a run back in a window."""
+    with common.working():
+        from slewbench.playback import Recording
+        from slewbench.window.player import Player
+
+        Player(Recording(run)).loop()
