@@ -18,11 +18,11 @@ def annotated(
     picture = native.copy() if levels.is_colour else cv2.cvtColor(native, cv2.COLOR_GRAY2BGR)
     height_px, width_px = picture.shape[:2]
     thickness = max(round(width_px / 640), 1)
-    if optical_centre:
-        centre = Box.around(width_px / 2, height_px / 2, seen.box.w, seen.box.h)
-        _rectangle(picture, centre, _CENTRE_BGR, thickness)
     colour = tuple(bytes.fromhex(STATE_COLOURS[seen.state][1:])[::-1])
     _rectangle(picture, seen.box, colour, thickness + 1)
+    if optical_centre:  # on top, or it would vanish just when the two coincide
+        centre = Box.around(width_px / 2, height_px / 2, seen.box.w, seen.box.h)
+        _rectangle(picture, centre, _CENTRE_BGR, thickness)
     text, scale = f"{t_s:.2f} s  {seen.state}  {seen.confidence:.2f}", max(width_px / 1000, 0.3)
     (text_w, text_h), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, thickness)
     cv2.rectangle(picture, (0, height_px - text_h - 12), (text_w + 12, height_px), (24,) * 3, -1)

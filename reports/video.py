@@ -1,16 +1,14 @@
 """Video files, encoded in a thread so that a loop on the wall clock never waits for them."""
 
-import os
 import queue
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from slewbench.reports import folder as names
+from slewbench.reports.quiet import no_native_stderr
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.types import Image
 
@@ -57,7 +55,7 @@ class VideoFile:
             cv2.VIDEOWRITER_PROP_DEPTH,
             depth,
         ]
-        with _no_native_stderr():  # OpenCV says that WebM has no tag for VP8, then writes it
+        with no_native_stderr():  # OpenCV says that WebM has no tag for VP8, then writes it
             writer = cv2.VideoWriter(
                 str(self._path.resolve()),
                 cv2.CAP_FFMPEG,
@@ -133,15 +131,3 @@ class CameraRecorder(VideoFile):
         if not self._full:
             writer.write(picture)
             self._index.write(f"{number}\n")
-
-
-@contextmanager
-def _no_native_stderr() -> Iterator[None]:
-    kept, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(null, 2)
-    try:
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
-        os.close(null)

@@ -1,6 +1,19 @@
+import itertools
+import json
 import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from textwrap import dedent
+from types import SimpleNamespace
 
+import numpy as np
+import pytest
 from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+from slewbench.cli import app
 
 # Seeded and without deadlines: the same examples on every machine, however busy it is.
 settings.register_profile(
@@ -17,3 +30,76 @@ os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
 def pytest_addoption(parser):
     parser.addoption("--rig", metavar="FILE", help="the real turntable for -m hardware")
     parser.addoption("--at", metavar="YAW,PITCH", help="where it is, if it cannot tell")
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes a file in the test's folder, and gives its path."""
+
+    def write_file(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command line in this process, from the test's folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Starts the command line in another process, which is killed after the test."""
+    with ExitStack() as stack:
+
+        def start(*words, **options):
+            command = [sys.executable, "-m", "slewbench", *map(str, words)]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+            process = stack.enter_context(
+                subprocess.Popen(command, cwd=tmp_path, **pipes, **options)
+            )
+            stack.callback(process.kill)
+            return process
+
+        yield start
+
+
+class Emulation(SimpleNamespace):
+    def truth(self):
+        """Rows of Unix time, the head's yaw and pitch, and the car's."""
+        lines = self.log.read_text().split("\n")[1:-1]
+        cells = [float(cell or "nan") for line in lines for cell in line.split(",")]
+        return np.reshape(cells, (-1, 5))
+
+    def wait_until(self, condition, patience_s=60):
+        """Patient, because a test must not depend on how busy the machine is."""
+        deadline_s = time.monotonic() + patience_s
+        while not condition():
+            assert time.monotonic() < deadline_s, "it never happened"
+            time.sleep(0.02)
+
+    def turned_deg(self, over_s=0.3):
+        angles = self.truth()[-round(over_s * 100) :, 1:3]
+        return np.ptp(angles, axis=0).max() if len(angles) else 0.0
+
+
+@pytest.fixture
+def emulate(spawn, tmp_path):
+    """Starts `slewbench emulate` on free loopback ports."""
+    numbers = itertools.count()
+
+    def start(*words):
+        log = tmp_path / f"truth-{next(numbers)}.csv"
+        process = spawn("emulate", *words, "--camera-listen", "127.0.0.1:0", "--log", log, "--json")
+        line = process.stdout.readline()
+        assert line, process.stderr.read()
+        served = json.loads(line)
+        rig = {"rig.turntable.port": served["port"], "rig.turntable.protocol": served["protocol"]}
+        return Emulation(**served, process=process, log=log, head=rig)
+
+    return start

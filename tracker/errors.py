@@ -47,5 +47,9 @@ class PluginFault(Fault):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or all of them when none is near."""
     names = sorted(choices)
-    nearest = get_close_matches(word.lower(), names, n=1) or [n for n in names if word in n]
+    by_case = {name.lower(): name for name in names}
+    near = get_close_matches(word.lower(), by_case, n=1) or [
+        n for n in by_case if word.lower() in n
+    ]
+    nearest = [by_case[name] for name in near]
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."

@@ -60,7 +60,7 @@ class Kind(NamedTuple):
         return Made(found if ours else self.adapt(name, found), name, dict(options))
 
     def _construct(self, name: str, factory: Any, options: Mapping[str, Any], where: str) -> Any:
-        if getattr(factory, "__module__", "").startswith("cv2"):
+        if inspect.isclass(factory) and factory.__module__.startswith("cv2"):
             factory = getattr(
                 factory, "create", factory
             )  # OpenCV's constructors leave a null object

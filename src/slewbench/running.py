@@ -7,6 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from slewbench.command_line import repeat_command
 from slewbench.hw.rig import Choice, Rig
 from slewbench.key_frames import KeyFrames
@@ -23,8 +25,8 @@ from slewbench.scribe import Result, Scribe
 from slewbench.session import Session
 from slewbench.sim.chance import stream
 from slewbench.sim.ideal import IdealTracker
+from slewbench.tracker import pixels
 from slewbench.tracker.errors import Fault, InputError
-from slewbench.tracker.pixels import checked_box
 from slewbench.tracker.types import Box, YawPitch
 
 
@@ -55,7 +57,7 @@ def run(
     """
     if (video or lossless) and out is None:
         raise InputError("A video needs a folder to go in. Pass out= as well.")
-    first_box = None if box is None else checked_box(box)
+    first_box = None if box is None else pixels.checked_box(box)
     named = _name(tracker), _name(controller)
     setup = load(scenario, rig, overrides, *named, seed)
     parts = {
@@ -164,6 +166,8 @@ def _operator(
             "A physical camera needs a first box. Give --box x,y,w,h, or --acquire motion, "
             "or --view and drag one."
         )
+    if box and plan.rendered:
+        pixels.first_box(np.empty(plan.setup.rig.camera.size_px[::-1], np.uint8), box)
     if not view:
         return Operator(box, bool(acquire))
     from slewbench.window.live import WindowOperator

@@ -13,7 +13,7 @@ from slewbench.window.content import Moment, Stage
 from slewbench.window.pointer import Pointer, quits
 from slewbench.window.screen import PLOT_S, TEXT, Screen, open_display, pygame
 
-KEYS = "space: play or pause   , . step   left, right: a second   home, end   drag the bar: scrub   q: quit"
+KEYS = "space: pause   , . step   left, right: a second   home, end   drag the bar: scrub   q: quit"
 FRAME_RATE_HZ = 50
 PLOTTED_MOMENTS = 250
 

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
@@ -11,6 +12,7 @@ import numpy as np
 import pygame as pygame
 
 from slewbench.reports.overlay import STATE_COLOURS, annotated
+from slewbench.reports.quiet import no_native_stderr
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.pixels import Levels
 from slewbench.tracker.types import AXES, Box, Image, clamp
@@ -31,7 +33,8 @@ Point = tuple[float, float]
 def open_display() -> None:
     """SDL falls back on a screen that nobody can see, which counts only if it was asked for."""
     try:
-        pygame.display.init()
+        with no_native_stderr():
+            pygame.display.init()
         unseen = pygame.display.get_driver() in ("dummy", "offscreen")
     except pygame.error:
         unseen = None
@@ -49,12 +52,14 @@ class Screen:
         self._levels: Levels | None = None
         self.picture_area = pygame.Rect(0, 0, *stage.size_px).fit(PICTURE)
         self._scale = self.picture_area.w / stage.size_px[0]
-        points = np.array([[0.0, 0.0], [0.0, 7.0], *stage.path_m])
-        low, high = points.min(axis=0) - 1.0, points.max(axis=0) + 1.0
-        self._plan_centre_m, self._px_per_m = (
-            (low + high) / 2,
-            min(np.divide(PLAN.size, high - low)),
-        )
+        self._in_plan_m = np.array([[0.0, 0.0], [0.0, 7.0]])
+        self._fit_plan(stage.path_m)
+
+    def _fit_plan(self, more_m: Sequence[Sequence[float]]) -> None:
+        points = np.array([*self._in_plan_m, *more_m])
+        low, high = self._in_plan_m = np.array([points.min(axis=0), points.max(axis=0)])
+        self._plan_centre_m = (low + high) / 2
+        self._px_per_m = min(np.divide(PLAN.size, high - low + 2.0))
 
     def box_of(self, drag: pygame.Rect) -> Box:
         """A rectangle on the screen, in the camera's pixels."""
@@ -82,7 +87,7 @@ class Screen:
         if moments:
             self._picture(image, moments[-1])
             self._surface.set_clip(PLAN)
-            self._plan(moments)
+            self._plan(moments[-1])
             self._surface.set_clip(None)
             self._gauges(moments[-1])
             self._plot(moments)
@@ -120,8 +125,9 @@ class Screen:
         far_m, yaw = 2 * PLAN.w / self._px_per_m, math.radians(yaw_deg)
         return self._on_plan(far_m * math.sin(yaw), far_m * math.cos(yaw))
 
-    def _plan(self, moments: Sequence[Moment]) -> None:
-        now, stage, surface, camera = moments[-1], self._stage, self._surface, self._on_plan(0, 0)
+    def _plan(self, now: Moment) -> None:
+        self._fit_plan([now.car_m] if now.car_m else [])
+        stage, surface, camera = self._stage, self._surface, self._on_plan(0, 0)
         edges = [self._along(now.head_deg.yaw + side * stage.hfov_deg) for side in (-0.5, 0, 0.5)]
         pygame.draw.polygon(surface, CONE, [camera, *edges])
         pygame.draw.aaline(surface, HEAD, camera, edges[1])
@@ -198,7 +204,7 @@ class Screen:
         ]
         if len(points) > 1:
             pygame.draw.aalines(self._surface, HEAD, False, points)
-        for each, following in zip(moments, moments[1:], strict=False):
+        for each, following in pairwise(moments):
             if each.seen:
                 strip = x_of(each.t_s), area.bottom + 6, x_of(following.t_s) - x_of(each.t_s) + 1, 6
                 pygame.draw.rect(self._surface, STATE_COLOURS[each.seen.state], strip)

@@ -1,0 +1,73 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slewbench.hw.guard import allowed_rate_deg_s
+from slewbench.hw.rig import Rig
+from slewbench.rigs.protocols import PROTOCOLS
+from slewbench.rigs.runner import Lockstep
+from slewbench.rigs.sim_head import SimHead
+from slewbench.sim.turntable.native_device import NativeDevice
+from slewbench.sim.turntable.table import Turntable
+from slewbench.tracker.types import Limits, YawPitch
+
+LIMITS = Limits(-80.0, 80.0, 10.0, 60.0)
+
+
+@pytest.mark.parametrize("rate_deg_s", range(-15, 16))
+def test_in_mid_travel_exactly_the_legal_rates_pass(rate_deg_s):
+    allowed = allowed_rate_deg_s(rate_deg_s, LIMITS, (0, 0), 0.02, 0.02)
+    assert allowed == max(-10, min(10, rate_deg_s))
+
+
+def test_near_a_limit_the_rate_is_the_one_that_can_still_brake():
+    assert allowed_rate_deg_s(10, LIMITS, (79.7, 79.7), 0, 0) == pytest.approx(
+        math.sqrt(2 * 60 * 0.3)
+    )
+
+
+def test_beyond_a_limit_only_the_way_back_is_open():
+    assert [allowed_rate_deg_s(rate, LIMITS, (81, 81), 0, 0) for rate in (5, -5)] == [0, -5]
+
+
+@pytest.mark.parametrize("rate_deg_s", [math.nan, math.inf, -math.inf])
+def test_a_rate_that_is_not_a_number_stops_the_head(rate_deg_s):
+    assert allowed_rate_deg_s(rate_deg_s, LIMITS, (0, 0), 0, 0) == 0
+
+
+class Heedless(NativeDevice):
+    obeys_limits = False
+
+
+wishes = st.one_of(st.floats(), st.floats(-30, 30), st.sampled_from([-1e9, 1e9]))
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.tuples(wishes, wishes, st.floats(0.01, 3.0)), min_size=3, max_size=8),
+    st.sampled_from([("native", 115_200), ("native", 9600), ("pelco-d", 9600), ("pelco-d", 2400)]),
+    st.floats(20, 300),
+    st.integers(0, 1000),
+)
+def test_whatever_is_asked_the_head_keeps_its_rate_and_range(asks, link, accel_deg_s2, seed):
+    """The device's own limits are off, and the mechanical stops are a full turn away."""
+    axis = {"overtravel_deg": 360.0, "max_accel_deg_s2": accel_deg_s2}
+    ranges = {"yaw": axis | {"range_deg": (62.0, 80.0)}, "pitch": axis | {"range_deg": (-6.0, 5.0)}}
+    rig = Rig.model_validate({"turntable": {"protocol": link[0], "baud": link[1]} | ranges})
+    driver, device = PROTOCOLS[link[0]][:2]
+    table = Turntable(rig.turntable, YawPitch(71.0, 0.0), 0.0, seed)
+    device = Heedless if device is NativeDevice else device
+    runner = Lockstep(rig, SimHead(rig, driver(rig.turntable), table, device, 0.0, seed), 0.0)
+    runner.wait_for_position()
+    angles = []
+    for yaw, pitch, duration_s in asks:
+        for _ in range(math.ceil(duration_s / 0.02)):
+            runner.request(YawPitch(yaw, pitch))
+            runner.wait(0.02)
+            angles.append(table.angles_deg(runner.now_s))
+            assert all(abs(each.stepping(runner.now_s)[1]) <= 800 + 1e-6 for each in table.axes)
+    assert (np.min(angles, axis=0) >= (62, -6)).all()
+    assert (np.max(angles, axis=0) <= (80, 5)).all()

@@ -1,0 +1,99 @@
+import pytest
+
+from slewbench import InputError
+from slewbench.scenarios.loader import load
+
+CAR = "[car]\nwaypoints_m = [[-1, 6], [1, 6]]\n"
+
+
+def test_precedence_is_defaults_rig_file_scenario_then_set(write):
+    rig = write("rig.toml", "[camera]\nfps = 10\nhfov_deg = 30\nheight_m = 2")
+    scenario = write("s.toml", CAR + "[rig.camera]\nfps = 20\nhfov_deg = 40")
+    camera = load(scenario, rig, {"rig.camera.fps": 25}).rig.camera
+    assert (camera.latency_s, camera.height_m, camera.hfov_deg, camera.fps) == (0.04, 2, 40, 25)
+
+
+def test_truth_equals_belief_except_where_it_is_overridden(write):
+    setup = load(write("s.toml", CAR + "[rig.camera]\nfps = 20\n[truth.camera]\nlatency_s = 0.1"))
+    assert (setup.rig.camera.latency_s, setup.truth.camera.latency_s) == (0.04, 0.1)
+    assert setup.truth.camera.fps == 20
+
+
+def test_another_tracker_does_not_inherit_the_settings_of_the_last(write):
+    rig = write("rig.toml", '[tracker]\nname = "fast-meanshift"\nbeta = 2.0')
+    assert load("parked", rig).rig.tracker.options == {"beta": 2.0}
+    assert load("parked", rig, tracker="meanshift").rig.tracker.options == {}
+
+
+def test_a_file_as_windows_saves_it_is_the_same(write):
+    saved = "\ufeff" + CAR.replace("[car]", "[Car]").replace("\n", "\r\n") + 'Colour = "Red"\r\n'
+    assert load(write("a/s.toml", saved)).scenario == load(write("b/s.toml", CAR)).scenario
+
+
+def test_files_are_found_from_the_scenarios_folder(write):
+    path = write("deep/lap.csv", "0,1,6\n1,2,6")
+    assert load(write("deep/s.toml", 'car.path_csv = "lap.csv"')).scenario.car.path_csv == str(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CAR + "sped_m_s = 1", r"s.toml: car.sped_m_s: unknown key. Did you mean 'speed_m_s'\?"),
+        (
+            CAR + "[[scene.occluders]]\nposition_m = [0, 5]\nsize = 1",
+            r"occluders\[0\].size: .*size_m",
+        ),
+        (CAR + "[expect]\npointing_rms = { max = 1 }", "Did you mean 'pointing_rms_deg'"),
+        (CAR + "[expect]\npointing_rms_deg = 1", "say which way the limit goes"),
+        (CAR + "[expect]\npointing_rms_deg = {}", "sets no limit"),
+        (CAR + 'speed_m_s = "fast"', "should be a number"),
+        (CAR + "speed_m_s = nan", "should be a finite number"),
+        ("duration_s = -1\n" + CAR, "duration_s: should be greater than 0"),
+        ("duration_s = 1e9\n" + CAR, "duration_s: should be less than or equal to 21600"),
+        (CAR + "[rig.camera]\nsize_px = [99999, 480]", r"rig.camera.size_px\[0\]: should be less"),
+        (CAR + "[camera]\nfps = 30", "belongs to the rig; write rig.camera"),
+        (CAR + '[scene]\nfloor = "concrate"', "Did you mean 'concrete'"),
+        (CAR + '[[faults]]\nkind = "reboot"\ngain = 2', "reboot does not use gain"),
+        ('title = "no car"', "nothing to follow"),
+        ("[car]\nwaypoints_m = [[1, 6], [1, 6]]", "waypoints 0 and 1 coincide"),
+        ("[car\n", "not valid TOML.*line 1"),
+        ("a = " + "[" * 5000, "nested|not valid TOML"),
+        (CAR.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_bad_input_names_the_file_the_key_and_the_remedy(write, text, message):
+    with pytest.raises(InputError, match=message):
+        load(write("s.toml", text))
+
+
+def test_an_error_is_blamed_on_the_layer_that_made_it(write):
+    with pytest.raises(InputError, match=r"rig\.toml: camera\.fps"):
+        load("parked", write("rig.toml", "camera.fps = 0"))
+    with pytest.raises(InputError, match=r"--set: rig\.camera\.fps"):
+        load("parked", write("rig.toml", "camera.fps = 30"), {"rig.camera.fps": 0})
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'rig.turntable.port = "/dev/ttyUSB0"',
+        'RIG.Turntable.PORT = "socket://127.0.0.1:1"',
+        "rig.camera.source = 0",
+        'truth.turntable.port = "COM3"',
+        'rig.tracker.name = "evil.py:Tracker"',
+        'rig.controller.name = "os:system"',
+        'rig.turntable.protocol = "evil.py:Driver"',
+        'truth.turntable.protocol = "evil.py:Driver"',
+    ],
+)
+def test_a_scenario_cannot_open_a_port_or_load_code(write, line):
+    with pytest.raises(InputError, match="cannot"):
+        load(write("s.toml", f"{line}\n{CAR}"))
+
+
+def test_a_scenario_cannot_loosen_a_physical_turntable(write):
+    rig = write("rig.toml", 'turntable.port = "COM3"')
+    greedy = "[rig]\nturntable.yaw.max_rate_deg_s = 500\ncamera.fps = 30"
+    setup = load(write("s.toml", CAR + greedy), rig)
+    assert (setup.rig.turntable.yaw.max_rate_deg_s, setup.rig.camera.fps) == (10, 30)
+    assert "rig.turntable is not used" in setup.notes[0]

@@ -1,0 +1,106 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slewbench import InputError
+from slewbench.sim.world.demands import bearings_deg
+from slewbench.sim.world.drive import Drive
+from slewbench.sim.world.path_csv import read_path
+from slewbench.sim.world.random_drive import random_drive
+from slewbench.sim.world.settings import CarSettings, Pause
+
+LINE = ((0.0, 5.0), (2.0, 5.0), (4.0, 5.0))
+CIRCLE = tuple((math.cos(a), 6 + math.sin(a)) for a in np.arange(12) * math.tau / 12)
+
+
+def speed_m_s(drive, t_s):
+    return math.dist(drive.pose(t_s - 0.02)[:2], drive.pose(t_s + 0.02)[:2]) / 0.04
+
+
+def test_a_straight_drive_takes_distance_over_speed_plus_the_ramps():
+    drive = Drive(CarSettings(waypoints_m=LINE, speed_m_s=0.5, accel_m_s2=1.0))
+    assert drive.duration_s == pytest.approx(4 / 0.5 + 0.5 / 1.0, abs=0.01)
+    assert drive.pose(0.4) == pytest.approx((0.4**2 / 2, 5, 0, 0), abs=1e-3)
+    assert drive.pose(100.0)[:2] == pytest.approx(LINE[-1])
+
+
+def test_a_pause_holds_the_car_on_its_waypoint():
+    drive = Drive(CarSettings(waypoints_m=LINE, pauses=(Pause(waypoint=1, duration_s=3.0),)))
+    assert drive.duration_s == pytest.approx(2 * 4.5 + 3, abs=0.01)
+    assert drive.pose(4.6) == drive.pose(7.4)
+    assert drive.pose(6.0)[:2] == pytest.approx(LINE[1])
+
+
+def test_speeds_can_differ_at_each_waypoint():
+    drive = Drive(CarSettings(waypoints_m=LINE, speed_m_s=(0.2, 1.0, 0.2), accel_m_s2=5.0))
+    assert speed_m_s(drive, drive.duration_s / 2) == pytest.approx(1.0, abs=0.02)
+    assert speed_m_s(drive, 0.3) < 0.25
+
+
+@given(st.floats(1.0, 500.0))
+def test_a_loop_goes_on_at_a_steady_speed_facing_along_its_path(t_s):
+    drive = Drive(CarSettings(waypoints_m=CIRCLE, loop=True))
+    x, y, heading_rad, steer_rad = drive.pose(t_s)
+    assert speed_m_s(drive, t_s) == pytest.approx(0.5, abs=0.005)
+    assert math.remainder(heading_rad - math.atan2(y - 6, x), math.tau) == pytest.approx(
+        math.pi / 2, abs=0.01
+    )
+    assert steer_rad == pytest.approx(math.atan(0.27 / 1.0), abs=0.02)
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 10**6))
+def test_random_drives_are_followable_and_near_the_bounds(seed):
+    t_s, xy_m = Drive(random_drive(CarSettings(random=True), np.random.default_rng(seed))).track(
+        1e9
+    )
+    angles = bearings_deg(xy_m, 1.12)[::20]
+    rate, accel = (np.abs(np.diff(angles, n, axis=0)).max() / (20 * t_s[1]) ** n for n in (1, 2))
+    assert 0.6 < max(rate / 8, accel / 30) <= 1.005
+    assert (np.abs(angles).max(axis=0) <= (78, 18)).all()
+
+
+CLEAN = "t,x,y\n0,1.5,6\n1,2.5,6\n2,2.5,7\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "0,1.5,6\n1,2.5,6\n2,2.5,7",
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Time (s);X (m);Y (m)\n0;1,5;6\n1;2,5;6\n;;\n2;2,5;7\n",
+        "Lap 3, 12 May\n\nt\tx\ty\n0\t1.5\t6\n\n1\t2.5\t6\n2\t2.5\t7\n",
+        'note,Y_M,"x",time_ms\na,6,1.5,5000\nb,6,2.5,6000\nc,7,2.5,7000\n',
+        "# logged\n t   x   y\n 0  1.5  6\n 1  2.5  6\n 2  2.5  7\n",
+    ],
+)
+def test_a_path_reads_the_same_however_it_was_saved(write, text):
+    assert read_path(write("path.csv", text)).tolist() == [[0, 1.5, 6], [1, 2.5, 6], [2, 2.5, 7]]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN + "2,3,7\n", "line 5: time does not increase"),
+        (CLEAN + "3,nan,7\n", "line 5: holds NaN"),
+        (CLEAN + "3,oops,7\n", "line 5: column 2 holds 'oops'"),
+        ("0,1.5,six\n1,2.5,6\n", "line 1: column 3 holds 'six'"),
+        (CLEAN.replace("x", "east"), "no column is headed x"),
+        ("0,1,5,6\n1,2,5,6\n", "not three columns"),
+        (CLEAN.encode("utf-16"), "UTF-16"),
+        ("", "no row holds 3 numbers"),
+    ],
+)
+def test_a_bad_path_names_its_line_and_cause(write, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_path(write("path.csv", content))
+
+
+def test_a_logged_drive_passes_through_its_rows(write):
+    drive = Drive(CarSettings(path_csv=str(write("path.csv", CLEAN))))
+    assert drive.duration_s == 2
+    assert drive.pose(1.0)[:2] == pytest.approx((2.5, 6))
