@@ -16,6 +16,8 @@ Array = NDArray[np.float64]
 CELL_PX = 16
 """The mapping is exact at the corners of cells this size, and linear inside them."""
 SURFACE_TAPS = 4
+MAX_FLAT_PX = 16_000.0
+"""Far off any picture, and within what 32-bit positions hold."""
 _EVEN = 0x00FF00FF
 
 
@@ -55,6 +57,8 @@ def locate(
             if flat:
                 depth = max(ahead * cos_yaw - x * sin_yaw, 1e-3)
                 u, v = (x * cos_yaw + ahead * sin_yaw) / depth, -up / depth
+                reach = MAX_FLAT_PX / focal_px
+                u, v = min(max(u, -reach), reach), min(max(v, -reach), reach)
             else:
                 u, v = yaw + math.atan2(x, ahead), -math.atan(up / math.sqrt(x * x + ahead * ahead))
             u, v = u * focal_px, v * focal_px
@@ -70,50 +74,58 @@ def resample(source: Pixels, nodes: NDArray[np.int64], wraps: bool) -> Pixels:
     A source that wraps is a power of two each way, plus a last row and column that repeat the
     first. One that does not is read no further than its edge.
     """
-    rows, cells = (nodes.shape[0] - 1) * CELL_PX, nodes.shape[1] - 1
+    bands, cells = nodes.shape[0] - 1, nodes.shape[1] - 1
     columns, stride = cells * CELL_PX, source.shape[1]
-    out = np.empty((rows, columns), np.uint32)
+    out = np.empty((bands * CELL_PX, columns), np.uint32)
     flat = source.ravel()
-    last_u, last_v = np.uint32(((stride - 1) << 16) - 1), np.uint32(((len(source) - 1) << 16) - 1)
-    us, vs = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
-    at = np.empty(columns, np.uint32)
+    last_u, last_v = np.int32(((stride - 1) << 16) - 1), np.int32(((len(source) - 1) << 16) - 1)
+    us, vs = np.empty(columns, np.int32), np.empty(columns, np.int32)
+    dus, dvs = np.empty(columns, np.int32), np.empty(columns, np.int32)
+    at, shares = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
     upper, lower = np.empty(columns, np.uint64), np.empty(columns, np.uint64)
-    sixteen, eight, byte, word = np.uint32(16), np.uint32(8), np.uint32(255), np.uint64(32)
+    byte, word, zero = np.uint32(255), np.uint64(32), np.int32(0)
     one, below = np.uint64(1), np.uint64(stride)
-    for row in range(rows):
-        band, down = row // CELL_PX, row % CELL_PX
-        u1 = v1 = 0
-        for node in range(cells + 1):
-            u0, v0 = u1, v1
-            u1 = (nodes[band, node, 0] * (CELL_PX - down) + nodes[band + 1, node, 0] * down) >> 4
-            v1 = (nodes[band, node, 1] * (CELL_PX - down) + nodes[band + 1, node, 1] * down) >> 4
-            if node:
-                du, dv, first = (u1 - u0) >> 4, (v1 - v0) >> 4, np.uint64((node - 1) * CELL_PX)
-                if wraps:
-                    for step in range(CELL_PX):
-                        us[first + np.uint64(step)] = np.uint32(u0 + du * step) & last_u
-                    for step in range(CELL_PX):
-                        vs[first + np.uint64(step)] = np.uint32(v0 + dv * step) & last_v
-                else:
-                    for step in range(CELL_PX):
-                        us[first + np.uint64(step)] = min(max(u0 + du * step, 0), last_u)
-                        vs[first + np.uint64(step)] = min(max(v0 + dv * step, 0), last_v)
-        for x in range(columns):
-            at[x] = (vs[x] >> sixteen) * np.uint32(stride) + (us[x] >> sixteen)
-        for x in range(columns):  # the only scalar loop: two neighbours come in each load
-            a = np.uint64(at[x])
-            above = np.uint64(flat[a]) | np.uint64(flat[a + one]) << word
-            beneath = np.uint64(flat[a + below]) | np.uint64(flat[a + below + one]) << word
-            upper[x], lower[x] = above, beneath
-        line = out[row]
-        for x in range(columns):
-            across, share = np.uint32((us[x] >> eight) & byte), np.uint32((vs[x] >> eight) & byte)
-            line[x] = _mix(
-                _mix(np.uint32(upper[x]), np.uint32(upper[x] >> word), across),
-                _mix(np.uint32(lower[x]), np.uint32(lower[x] >> word), across),
-                share,
-            )
+    for band in range(bands):
+        _spread(nodes[band, :, 0], nodes[band + 1, :, 0], us, dus)
+        _spread(nodes[band, :, 1], nodes[band + 1, :, 1], vs, dvs)
+        for row in range(CELL_PX):
+            for x in range(columns):
+                u, v = np.int32(us[x] + dus[x] * row), np.int32(vs[x] + dvs[x] * row)
+                u = np.int32(u & last_u) if wraps else min(max(u, zero), last_u)
+                v = np.int32(v & last_v) if wraps else min(max(v, zero), last_v)
+                at[x] = (np.uint32(v) >> 16) * stride + (np.uint32(u) >> 16)
+                shares[x] = (u >> 8) & 0xFF | v & 0xFF00
+            for x in range(columns):  # the only scalar loop: two neighbours come in each load
+                a = np.uint64(at[x])
+                above = np.uint64(flat[a]) | np.uint64(flat[a + one]) << word
+                beneath = np.uint64(flat[a + below]) | np.uint64(flat[a + below + one]) << word
+                upper[x], lower[x] = above, beneath
+            line = out[band * CELL_PX + row]
+            for x in range(columns):
+                across, down = np.uint32(shares[x] & byte), np.uint32((shares[x] >> 8) & byte)
+                line[x] = _mix(
+                    _mix(np.uint32(upper[x]), np.uint32(upper[x] >> word), across),
+                    _mix(np.uint32(lower[x]), np.uint32(lower[x] >> word), across),
+                    down,
+                )
     return out
+
+
+@kernel
+def _spread(
+    top: NDArray[np.int64],
+    bottom: NDArray[np.int64],
+    start: NDArray[np.int32],
+    step: NDArray[np.int32],
+) -> None:
+    """From two rows of nodes to each column's position in the first row, and its step a row."""
+    for cell in range(len(top) - 1):
+        across, down = top[cell + 1] - top[cell], bottom[cell] - top[cell]
+        twist = bottom[cell + 1] - top[cell + 1] - down
+        for column in range(CELL_PX):
+            x = np.uint64(cell * CELL_PX + column)
+            start[x] = top[cell] + across * column // CELL_PX
+            step[x] = (down * CELL_PX + twist * column) // CELL_PX**2
 
 
 @kernel
