@@ -44,9 +44,7 @@ def loop_ms(tracker, controller, seed):
 
 def main():
     cv2.setNumThreads(1)
-    print(
-        "| Loop | ms a frame | warp, ms | warps a frame | real time at 50 frames/s |\n|---|---|---|---|---|"
-    )
+    print("| Loop | ms a frame | warp, ms | warps a frame | real time |\n|---|---|---|---|---|")
     for label, tracker, controller in (
         ("`fast-meanshift`, `pd`", "fast-meanshift", "pd"),
         ("the same, whole frames drawn", WholeFrames, "pd"),

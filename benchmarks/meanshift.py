@@ -77,7 +77,8 @@ def table_3(clips):
                         rows.append((*peak[3:], ms, np.hypot(peak.x - x, peak.y - y)))
                 means[method] = mean = np.mean(rows, axis=0)
                 print(
-                    f"| {bins} | {label} | {method} | {mean[0]:.1f} | {mean[1]:.1f} | {mean[2]:.3f} | {mean[3]:.1f} |"
+                    f"| {bins} | {label} | {method} | {mean[0]:.1f} | {mean[1]:.1f} | "
+                    f"{mean[2]:.3f} | {mean[3]:.1f} |"
                 )
             ratios = " | ".join(f"{r:.1f}×" for r in (means["standard"] / means["accelerated"])[:3])
             print(f"| | | **ratio** | {ratios} | |")
@@ -133,9 +134,7 @@ def opencv_ms(frames, box):
 
 def against_opencv(label, clips):
     ours, theirs = np.mean([(ours_ms(*clip), opencv_ms(*clip)) for clip in clips], axis=0)
-    print(
-        f"{label}: fast-meanshift {ours:.3f} ms, OpenCV {theirs:.3f} ms: {theirs / ours:.1f}× as fast"
-    )
+    print(f"{label}: fast-meanshift {ours:.3f} ms, OpenCV {theirs:.3f} ms: {theirs / ours:.1f}×")
 
 
 def main():

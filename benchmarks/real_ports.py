@@ -67,9 +67,7 @@ def accuracy(protocol):
     real_deg = np.sqrt(np.mean(separation_deg(*lap[:, 1:].T) ** 2))
     same = {"rig.turntable.protocol": protocol, "duration_s": LAP_S}
     lockstep_deg = slewbench.run("figure-eight", overrides=same).metrics["pointing_rms_deg"]
-    print(
-        f"{protocol}: true RMS error {real_deg:.3f}° over real ports, {lockstep_deg:.3f}° in lock-step"
-    )
+    print(f"{protocol}: true RMS error {real_deg:.3f}° emulated, {lockstep_deg:.3f}° in lock-step")
 
 
 def stopping(protocol):

@@ -10,6 +10,9 @@ from slewbench.tracker.jit import kernel
 from slewbench.tracker.pixels import Levels
 from slewbench.tracker.types import Box, Image
 
+Bytes = NDArray[np.uint8]
+RUN_BYTES = 512
+NO_LIMIT = 1 << 62
 MAX_PIXELS = 8192
 """A larger template is compared on evenly spaced rows only, which bounds the cost."""
 
@@ -53,37 +56,70 @@ class Template:
 
 
 @kernel
-def differences(
-    area: NDArray[np.uint8], picture: NDArray[np.float32], row_step: int, search: int
-) -> NDArray[np.int32]:
-    """The sum of absolute differences at each [dy, dx] offset of the picture within the area.
+def _difference(seen: Bytes, mask: Bytes, template: Bytes, enough: int) -> int:
+    """The sum of absolute differences, or a part of it that is already over `enough`."""
+    total = 0
+    for start in range(0, len(template), RUN_BYTES):
+        part = np.int32(0)
+        for at in range(RUN_BYTES):
+            index = np.uint64(start + at)
+            gap = np.int32(np.int32(seen[index] & mask[index]) - np.int32(template[index]))
+            part = np.int32(part + np.int32(abs(gap)))
+        total += int(part)
+        if total > enough:
+            break
+    return total
+
+
+@kernel
+def best_offset(
+    area: Bytes, picture: NDArray[np.float32], row_step: int, search: int
+) -> tuple[int, int, float, float]:
+    """Where the picture best fits within the area: in whole pixels, and the fractions to add.
 
     The picture is laid out with the area's row length and a mask over the gaps, so that each
     offset is one long run of bytes, which compiles to the processor's own instruction for it.
     """
     rows, columns = picture.shape
-    stride = area.shape[1]
-    length = (rows * stride + 255) // 256 * 256  # whole vectors: the scalar tail would dominate
-    laid_out, mask = np.zeros(length, np.uint8), np.zeros(length, np.uint8)
+    stride, layer_rows = area.shape[1], len(area) // row_step + 1
+    length = (rows * stride + RUN_BYTES - 1) // RUN_BYTES * RUN_BYTES
+    template, mask = np.zeros(length, np.uint8), np.zeros(length, np.uint8)
     for row in range(rows):
         for column in range(columns):
-            laid_out[np.uint64(row * stride + column)] = np.uint8(picture[row, column] + 0.5)
+            template[np.uint64(row * stride + column)] = np.uint8(picture[row, column] + 0.5)
             mask[np.uint64(row * stride + column)] = 255
-    sums = np.empty((search, search), np.int32)
-    band = np.zeros(length + search, np.uint8)
-    for dy in range(search):
-        for row in range(rows):
-            line, copy = area[dy + row * row_step], band[row * stride :]
-            for column in range(stride):
-                copy[column] = line[column]
-        for dx in range(search):
-            shifted = band[dx:]
-            total = np.int32(0)
-            for at in range(length):
-                gap = np.int32(np.int32(shifted[at] & mask[at]) - np.int32(laid_out[at]))
-                total = np.int32(total + np.int32(abs(gap)))
-            sums[dy, dx] = total
-    return sums
+    # The area's rows are regrouped so that those compared together follow one another.
+    starts = np.empty(len(area), np.int64)
+    seen = np.zeros(row_step * layer_rows * stride + length, np.uint8)
+    for row in range(len(area)):
+        starts[row] = (row % row_step * layer_rows + row // row_step) * stride
+        for column in range(stride):
+            seen[np.uint64(starts[row] + column)] = area[row, column]
+
+    middle = x = y = search // 2
+    lowest = _difference(seen[starts[y] + x :], mask, template, NO_LIMIT)
+    for turn in range(search * search):  # outwards, as an early good fit cuts the rest short
+        dx, dy = middle + _outwards(turn % search), middle + _outwards(turn // search)
+        total = _difference(seen[starts[dy] + dx :], mask, template, lowest)
+        nearer = (dx - middle) ** 2 + (dy - middle) ** 2 < (x - middle) ** 2 + (y - middle) ** 2
+        if total < lowest or (total == lowest and nearer):
+            lowest, x, y = total, dx, dy
+    fraction_x = fraction_y = 0.0
+    if 0 < x < search - 1:
+        before = _difference(seen[starts[y] + x - 1 :], mask, template, NO_LIMIT)
+        after = _difference(seen[starts[y] + x + 1 :], mask, template, NO_LIMIT)
+        fraction_x = _between(before, lowest, after)
+    if 0 < y < search - 1:
+        before = _difference(seen[starts[y - 1] + x :], mask, template, NO_LIMIT)
+        after = _difference(seen[starts[y + 1] + x :], mask, template, NO_LIMIT)
+        fraction_y = _between(before, lowest, after)
+    return x, y, fraction_x, fraction_y
+
+
+@kernel
+def _outwards(turn: int) -> int:
+    """0, -1, 1, -2, 2, ..."""
+    return -(turn + 1) // 2 if turn % 2 else turn // 2
 
 
 @kernel
@@ -97,24 +133,9 @@ def _between(before: int, lowest: int, after: int) -> float:
 def _match(
     area: NDArray[np.uint8], picture: NDArray[np.float32], row_step: int, search: int, blend: float
 ) -> tuple[float, float]:
-    sums = differences(area, picture, row_step, search)
-    middle = best_x = best_y = search // 2
-    for dy in range(search):
-        for dx in range(search):
-            nearer = (
-                math.hypot(dx - middle, dy - middle) < math.hypot(best_x - middle, best_y - middle)
-                if sums[dy, dx] == sums[best_y, best_x]
-                else False
-            )
-            if nearer or sums[dy, dx] < sums[best_y, best_x]:
-                best_x, best_y = dx, dy
-    x, y, lowest = float(best_x), float(best_y), sums[best_y, best_x]
-    if 0 < best_x < search - 1:
-        x += _between(sums[best_y, best_x - 1], lowest, sums[best_y, best_x + 1])
-    if 0 < best_y < search - 1:
-        y += _between(sums[best_y - 1, best_x], lowest, sums[best_y + 1, best_x])
+    best_x, best_y, fraction_x, fraction_y = best_offset(area, picture, row_step, search)
     for row in range(picture.shape[0]):
         seen, kept = area[best_y + row * row_step, best_x:], picture[row]
         for column in range(len(kept)):
             kept[column] += np.float32(blend) * (np.float32(seen[column]) - kept[column])
-    return x, y
+    return best_x + fraction_x, best_y + fraction_y

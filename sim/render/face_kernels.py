@@ -11,8 +11,12 @@ the nearness at the first corner and its slopes in x and y, and the extent that 
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
+import numba
 import numpy as np
+from llvmlite import ir
 from numpy.typing import NDArray
 
 from slewbench.sim.render.view import View
@@ -25,6 +29,7 @@ PROBE_S = 0.01
 """Velocities come from a second pose this much later."""
 SAMPLES = 8
 BAND_ROWS = 128
+BLOCK = 8
 COVERAGE_PX = 48
 NEAREST_M = 0.05
 _NEARNESS_SCALE = float(1 << 33)
@@ -167,6 +172,37 @@ def _grown(
     return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
 
 
+def _raise_block_code(
+    _: Any, cells: Any, at: Any, key: Any, step: Any, count: Any
+) -> tuple[Any, Callable[..., None]]:
+    """cells[at + i] = max(cells[at + i], key + i * step) for each i under `count` and BLOCK.
+
+    Spans are too short for the compiler to choose vectors itself, so this spells one out.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        block = ir.VectorType(ir.IntType(64), BLOCK)
+        lanes, first = block(list(range(BLOCK))), ir.VectorType(ir.IntType(32), BLOCK)([0] * BLOCK)
+        key, step, count = (
+            builder.shuffle_vector(
+                builder.insert_element(lanes, value, ir.IntType(32)(0)), lanes, first
+            )
+            for value in arguments[2:]
+        )
+        cells = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        place = builder.bitcast(builder.gep(cells, [arguments[1]]), block.as_pointer())
+        old, new = builder.load(place, align=8), builder.add(key, builder.mul(step, lanes))
+        wins = builder.and_(
+            builder.icmp_signed("<", lanes, count), builder.icmp_signed(">", new, old)
+        )
+        builder.store(builder.select(wins, new, old), place, align=8)
+
+    return numba.void(cells, *[numba.int64] * 4), generate
+
+
+_raise_block: Any = numba.extending.intrinsic(_raise_block_code)
+
+
 @kernel
 def _fill(
     depths: Depths,
@@ -181,9 +217,10 @@ def _fill(
     """Depth-test faces at one sample, on a grid `scale` times as fine as the pixels.
 
     All arithmetic is in whole-picture coordinates, so the result ignores where `depths` begins.
+    Its last BLOCK columns are padding.
     """
     offset_x, offset_y, phase = sample
-    bottom, right = top + depths.shape[0], left + depths.shape[1]
+    bottom, right = top + depths.shape[0], left + depths.shape[1] - BLOCK
     cells, stride = depths.ravel(), depths.shape[1]
     for face in range(len(faces)):
         if not (
@@ -218,12 +255,10 @@ def _fill(
             nearness = faces[face, 3] + (start - first_x) * slope_x + (row - first_y) * slope_y
             key = _SHADOW_KEY if colour < 0 else int(nearness) << 24 | colour
             key += max(left - start, 0) * step
-            at = np.uint64((row - top) * stride + max(start, left) - left)
-            for _ in range(stop - max(start, left)):
-                if key > cells[at]:
-                    cells[at] = key
-                key += step
-                at += np.uint64(1)
+            at = (row - top) * stride + max(start, left) - left
+            for remaining in range(stop - max(start, left), 0, -BLOCK):
+                _raise_block(cells, at, key, step, remaining)
+                key, at = key + BLOCK * step, at + BLOCK
 
 
 @kernel
@@ -243,7 +278,7 @@ def paint(
     left, right = area[0], area[2]
     edges = np.empty(2 * BAND_ROWS)
     for top in range(area[1], area[3], BAND_ROWS):
-        rows, columns = min(BAND_ROWS, area[3] - top), right - left
+        rows, columns = min(BAND_ROWS, area[3] - top), right - left + BLOCK
         depths = np.zeros((rows, columns), np.int64)
         keys, reached = depths.ravel(), np.zeros(rows * columns, np.uint8)
         # Two sums to a word: blue and red, then green and the share of canvas that shows through.
@@ -269,7 +304,7 @@ def paint(
         everywhere = own_faces == len(faces)
         for row in range(rows):
             line = canvas[top + row - origin[1], left - origin[0] :]
-            for column in range(columns):
+            for column in range(right - left):
                 cell = np.uint64(row * columns + column)
                 old, shown = line[column], np.uint32(green_clear[cell] >> 16)
                 outer = np.uint32(blue_red[cell] * 16 + (old & 0xFF00FF) * shown + 0x400040)
@@ -291,7 +326,7 @@ def visible_share(
     """How much of the outline of the first faces is in the picture and not behind the others."""
     scale = COVERAGE_PX / max(box[2] - box[0], box[3] - box[1])
     left, top = math.floor(box[0] * scale), math.floor(box[1] * scale)
-    depths = np.zeros((COVERAGE_PX + 1, COVERAGE_PX + 1), np.int64)
+    depths = np.zeros((COVERAGE_PX + 1, COVERAGE_PX + 1 + BLOCK), np.int64)
     edges = np.empty(2 * len(depths))
     _fill(depths, left, top, scale, corners, faces[:own_faces], (0.5, 0.5, 0.0), edges)
     alone = depths.copy()

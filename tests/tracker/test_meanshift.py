@@ -8,7 +8,7 @@ import slewbench
 from slewbench import Hint
 from slewbench.tracker import meanshift_kernels as kernels
 from slewbench.tracker.appearance import HistogramSettings, _bin_table
-from slewbench.tracker.template import differences
+from slewbench.tracker.template import best_offset
 
 BOTH = pytest.mark.parametrize("name", ["meanshift", "fast-meanshift"])
 
@@ -46,7 +46,9 @@ def test_an_evaluation_is_the_papers_similarity_and_shift(seed, x, y, half):
 
 @settings(max_examples=25)
 @given(st.integers(1, 40), st.integers(1, 20), st.integers(1, 3))
-def test_template_sums_are_sums_of_absolute_differences(width, height, row_step):
+def test_the_template_fits_where_there_is_the_least_sum_of_absolute_differences(
+    width, height, row_step
+):
     rng = np.random.default_rng(width)
     area = rng.integers(0, 256, (height + 7, width + 7), np.uint8)
     picture = rng.integers(0, 256, (height, width))[::row_step].astype(np.float32)
@@ -54,7 +56,9 @@ def test_template_sums_are_sums_of_absolute_differences(width, height, row_step)
         [np.abs(area[y : y + height : row_step, x : x + width] - picture).sum() for x in range(8)]
         for y in range(8)
     ]
-    assert differences(area, picture, row_step, 8).tolist() == expected
+    x, y, *fractions = best_offset(area, picture, row_step, 8)
+    assert expected[y][x] == np.min(expected)
+    assert np.abs(fractions).max() <= 0.5
 
 
 @pytest.mark.parametrize(
