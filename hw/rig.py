@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from slewbench.hw.thermal import ThermalSettings
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.loss import LossSettings
 from slewbench.tracker.settings import AnyCase, Settings
@@ -36,8 +37,8 @@ class CameraSettings(Settings):
     backend: Annotated[
         Literal["any", "v4l2", "msmf", "dshow", "avfoundation", "ffmpeg", "gstreamer"], AnyCase
     ] = Field("any", description="OpenCV's capture backend, for a physical camera.")
-    sensor: Annotated[Literal["colour", "grey"], AnyCase] = Field(
-        "colour", description="BGR or one-channel frames."
+    sensor: Annotated[Literal["colour", "grey", "thermal"], AnyCase] = Field(
+        "colour", description="BGR frames, or one channel of light or of temperature."
     )
     size_px: tuple[Side, Side] = Field((640, 480), description="Width and height, 32 to 4096.")
     fps: float = Field(50.0, ge=1, le=500, description="Frames a second.")
@@ -59,6 +60,7 @@ class CameraSettings(Settings):
         2.0, ge=0, le=50, description="Standard deviation of the noise at mid grey, of 255."
     )
     height_m: float = Field(1.2, ge=0.05, le=100, description="The lens above the floor.")
+    thermal: ThermalSettings = ThermalSettings()
 
     @property
     def lens(self) -> Lens:

@@ -29,6 +29,8 @@ class Shot(NamedTuple):
     """The light in a rectangle, as 8-bit BGRA."""
     gains: tuple[float, float, float] = (1.0, 1.0, 1.0)
     """The strength of the light in blue, green and red."""
+    scale_k: tuple[float, float, float, float] = (0.01, 0.06, 0.03, 283.15)
+    """To a thermal sensor: kelvin for a level of each, then for black. Default: bright is warm."""
 
 
 class Aim(NamedTuple):

@@ -62,6 +62,9 @@ class CarSettings(Settings):
     )
     colour: Colour = Field("red", description="The paint: a name or #rrggbb.")
     length_m: float = Field(0.45, ge=0.05, le=6, description="Scales the whole car.")
+    heat: float = Field(
+        1.0, ge=0, le=2, description="To a thermal sensor: 0 is cold, 1 has been driven hard."
+    )
 
     @model_validator(mode="after")
     def _is_a_drive(self) -> Self:
@@ -99,6 +102,7 @@ class Prop(Settings):
     shape: Annotated[Shape, AnyCase] = Field("box", description="A post is a cylinder.")
     colour: Colour = Field("brown", description="A name or #rrggbb.")
     heading_deg: float = Field(0.0, description="Turns it clockwise, seen from above.")
+    warmth_k: float = Field(-1.0, ge=-50, le=100, description="Its temperature over the ambient.")
 
     @property
     def footprint(self) -> tuple[float, ...]:
@@ -126,6 +130,10 @@ class SceneSettings(Settings):
     )
     lookalikes: tuple[CarSettings, ...] = Field((), max_length=200)
     light: tuple[Light, ...] = Field((), max_length=10_000)
+    ambient_c: float = Field(20.0, ge=-60, le=80, description="The air's temperature.")
+    warm_clutter: float = Field(
+        0.3, ge=0, le=1, description="The share of the clutter that is as warm as a car's parts."
+    )
     footage: str | None = Field(
         None,
         description="An annotated video to pan over, in place of the car and all of the above.",
