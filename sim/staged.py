@@ -13,10 +13,11 @@ from slewbench.sim.render.panorama import Panorama
 from slewbench.sim.render.view import Optics, View
 from slewbench.sim.render.warp import Warp
 from slewbench.sim.truth import Aim, Shot, Truth
-from slewbench.sim.world.car_model import CENTRE_HEIGHT_SHARE, car_mesh
+from slewbench.sim.world.car_model import CENTRE_HEIGHT_SHARE, car_mesh, warm_car_mesh
 from slewbench.sim.world.demands import Array, bearings_deg
 from slewbench.sim.world.drive import Drive, Pose
-from slewbench.sim.world.props import strew
+from slewbench.sim.world.heat import scale_k
+from slewbench.sim.world.props import strew, warmed
 from slewbench.sim.world.random_drive import random_drive
 from slewbench.sim.world.settings import CarSettings, SceneSettings
 from slewbench.tracker.types import STILL, Bounds, Box, Image, YawPitch
@@ -28,9 +29,15 @@ WARMTH_GAIN = 0.25
 
 
 class Car:
-    def __init__(self, settings: CarSettings, rng: np.random.Generator) -> None:
+    def __init__(
+        self, settings: CarSettings, rng: np.random.Generator, thermal: bool = False
+    ) -> None:
         self.drive = Drive(random_drive(settings, rng) if settings.random else settings)
-        self.mesh = car_mesh(settings.colour, settings.length_m)
+        self.mesh = (
+            warm_car_mesh(settings.heat, settings.length_m)
+            if thermal
+            else car_mesh(settings.colour, settings.length_m)
+        )
         self.length_m = settings.length_m
 
 
@@ -43,8 +50,10 @@ class StagedScene:
         self._picture = (0.0, 0.0, float(lens.width_px), float(lens.height_px))
         self._warp = Warp(lens)
         self._drop_m = camera.height_m - CENTRE_HEIGHT_SHARE * car.length_m
+        thermal = camera.sensor == "thermal"
+        self._scale_k = scale_k(scene.ambient_c)
         self._cars = [
-            Car(settings, stream(seed, f"car {index}"))
+            Car(settings, stream(seed, f"car {index}"), thermal)
             for index, settings in enumerate((car, *scene.lookalikes))
         ]
         self.drive = self._cars[0].drive
@@ -57,6 +66,8 @@ class StagedScene:
         self.tracks_m = [each.drive.poses[:, :2] for each in self._cars]
         rng = stream(seed, "clutter")
         clutter = strew(scene.clutter, self.tracks_m, car.length_m, camera.height_m, rng)
+        if thermal:
+            clutter = warmed(clutter, scene.warm_clutter, stream(seed, "clutter warmth"))
         self.props = [*scene.occluders, *clutter]
         farthest_m = max(
             *(np.hypot(*each.drive.poses[:, :2].T).max() + each.length_m for each in self._cars),
@@ -72,6 +83,7 @@ class StagedScene:
             farthest_m + WALL_CLEARANCE_M,
             self._optics.view(Aim(STILL, STILL)),
             stream(seed, "surfaces"),
+            thermal,
         )
 
     def bearings(self, duration_s: float) -> tuple[Array, Array]:
@@ -107,7 +119,7 @@ class StagedScene:
             )
         else:
             truth = Truth(aim.angles_deg, None, self._bearing_deg(poses[0]), 0.0, car_m)
-        return Shot(truth, draw, self._gains(t_s))
+        return Shot(truth, draw, self._gains(t_s), self._scale_k)
 
     def _bearing_deg(self, pose: Pose) -> YawPitch:
         return YawPitch(*bearings_deg(np.array([pose[:2]]), self._drop_m)[0].tolist())

@@ -67,7 +67,8 @@ class Levels:
         )
         self._low, self._high = 0.0, 255.0
         if first.dtype == np.uint16:
-            low, high = np.percentile(first, (0.02, 99.98))  # not dead and hot pixels
+            # The median removes dead pixels, which would stretch the band to the full scale.
+            low, high = np.percentile(cv2.medianBlur(first, 3), (0.02, 99.98))
             self._low, self._high = float(low), float(max(high, low + 1))
 
     def native(self, patch: Image) -> Image:

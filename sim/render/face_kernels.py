@@ -147,7 +147,8 @@ def project(
             continue
         colour = -1
         if kind != SHADOW:
-            light, colour = 0.52 + 0.46 * max(lit, 0.0) + 0.1 * nz, 0
+            light = 0.52 + 0.46 * max(lit, 0.0) + 0.1 * nz if properties[face, 9] else 1.0
+            colour = 0
             for channel in range(3):
                 colour |= min(int(properties[face, 3 + channel] * light + 0.5), 255) << 8 * channel
             box = _grown(box, own)

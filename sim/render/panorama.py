@@ -15,7 +15,7 @@ from slewbench.sim.render.faces import Extent, Projected
 from slewbench.sim.render.view import View
 from slewbench.sim.render.warp_kernels import Pixels
 from slewbench.sim.world.drive import Pose
-from slewbench.sim.world.props import prop_mesh
+from slewbench.sim.world.props import prop_mesh, warm_prop_mesh
 from slewbench.sim.world.settings import Prop, SceneSettings
 from slewbench.sim.world.surfaces import backdrop_texture, floor_texture
 from slewbench.tracker.types import Bounds
@@ -26,8 +26,8 @@ TILE_PX = 64
 class Standing:
     """A prop, placed and projected on the panorama."""
 
-    def __init__(self, prop: Prop, view: View) -> None:
-        self.mesh = prop_mesh(prop)
+    def __init__(self, prop: Prop, view: View, thermal: bool = False) -> None:
+        self.mesh = warm_prop_mesh(prop) if thermal else prop_mesh(prop)
         self.pose = Pose(*prop.position_m, -math.radians(prop.heading_deg), 0.0)
         self.nearest_m = math.hypot(*prop.position_m) - math.hypot(*prop.size_m[:2]) / 2
         self._view = view._replace(yaw_rad=math.atan2(*prop.position_m))
@@ -49,9 +49,11 @@ class Panorama:
         wall_m: float,
         view: View,
         rng: np.random.Generator,
+        thermal: bool = False,
     ) -> None:
         self.focal_px = view.focal_px
-        self._floor, self._wall = floor_texture(scene.floor), backdrop_texture(scene.backdrop)
+        self._floor = floor_texture(scene.floor, thermal)
+        self._wall = backdrop_texture(scene.backdrop, thermal)
         self._layout = np.array(
             [
                 *(view.height_m, wall_m),
@@ -64,7 +66,7 @@ class Panorama:
         # A prop behind the camera is met by turning either way.
         self._standing = [
             (standing, standing.on_panorama(turns) if turns else standing.shape)
-            for standing in (Standing(prop, still) for prop in props)
+            for standing in (Standing(prop, still, thermal) for prop in props)
             for turns in (0, *([-1 if standing.pose.x_m > 0 else 1] * (standing.pose.y_m < 0)))
         ]
         self._extents = np.array([shape.extent for _, shape in self._standing]).reshape(-1, 4)

@@ -1,4 +1,4 @@
-"""From light to the numbers that a camera delivers."""
+"""From light, or heat, to the numbers that a camera delivers."""
 
 import cv2
 import numpy as np
@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from slewbench.hw.rig import CameraSettings
 from slewbench.sim.chance import stream
+from slewbench.sim.render.thermal import ThermalCore
 from slewbench.sim.truth import Shot
 from slewbench.tracker.jit import kernel
 from slewbench.tracker.types import Bounds, Image
@@ -25,10 +26,13 @@ class Sensor:
         normal = rng.standard_normal(NOISE_STARTS + 3 * self._width_px, np.float32)
         self._noise = np.clip(np.rint(normal * _UNIT), -127, 127).astype(np.int8)
         self._key = int(rng.integers(1 << 62))
+        self._core = ThermalCore(camera, seed) if camera.sensor == "thermal" else None
         self.whole = Bounds(0, 0, self._width_px, self._height_px)
 
     def picture(self, shot: Shot, frame_index: int, bounds: Bounds) -> Image:
         """A whole frame, black outside `bounds`."""
+        if self._core:
+            return self._thermal_picture(self._core, shot, frame_index, bounds)
         shape = self._height_px, self._width_px * self._channels
         frame = (np.empty if bounds == self.whole else np.zeros)(shape, np.uint8)
         if not bounds.empty:
@@ -49,6 +53,65 @@ class Sensor:
             )
         return frame.reshape(self._height_px, self._width_px, 3) if self._channels == 3 else frame
 
+    def _thermal_picture(
+        self, core: ThermalCore, shot: Shot, frame_index: int, bounds: Bounds
+    ) -> Image:
+        shot, frame_index, zero_k, counts_per_k = core.exposure(shot, frame_index)
+        frame = np.zeros(core.pattern_k.shape, np.uint8 if core.settings.bits == 8 else np.uint16)
+        if not bounds.empty:
+            _read_out(
+                np.ascontiguousarray(shot.draw(bounds).view(np.uint32)[..., 0]),
+                frame,
+                bounds.left,
+                bounds.top,
+                np.array([*shot.scale_k[:3], shot.scale_k[3] - zero_k], np.float32),
+                core.pattern_k,
+                self._noise,
+                core.settings.noise_k,
+                self._key + frame_index * self._height_px,
+                counts_per_k,
+                core.full_scale,
+            )
+        return frame
+
+
+@kernel
+def _noise_start(row_key: int) -> int:
+    """Each row of each frame reads the noise table from a place of its own, found by hashing."""
+    mixed = np.uint64(row_key) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+    return int(np.int64(mixed >> np.uint64(40)) % NOISE_STARTS)
+
+
+@kernel
+def _read_out(
+    heat: NDArray[np.uint32],
+    frame: Image,
+    left: int,
+    top: int,
+    scale_k: NDArray[np.float32],
+    pattern_k: NDArray[np.float32],
+    noise: NDArray[np.int8],
+    noise_k: float,
+    key: int,
+    counts_per_k: float,
+    full_scale: int,
+) -> None:
+    """Decode temperatures, add the fixed pattern and the noise, apply the gain, and clip."""
+    blue_k, green_k, red_k, black_k = scale_k[0], scale_k[1], scale_k[2], scale_k[3]
+    grain_k, gain = np.float32(noise_k / _UNIT), np.float32(counts_per_k)
+    for row in range(len(heat)):
+        line, out, offsets_k = heat[row], frame[top + row, left:], pattern_k[top + row, left:]
+        grain = noise[_noise_start(key + top + row) + left :]
+        for at in range(len(line)):
+            pixel = line[at]
+            kelvin = black_k + blue_k * np.float32(np.uint8(pixel))
+            kelvin += green_k * np.float32(np.uint8(pixel >> 8))
+            kelvin += red_k * np.float32(np.uint8(pixel >> 16))
+            kelvin += offsets_k[at] + grain_k * np.float32(grain[at])
+            count = np.int32(kelvin * gain + np.float32(0.5))
+            out[at] = min(max(count, np.int32(0)), np.int32(full_scale))
+
 
 @kernel
 def _develop(
@@ -61,10 +124,7 @@ def _develop(
     noise_levels: float,
     key: int,
 ) -> None:
-    """Apply gain, add noise that grows with the light as shot noise does, and clip.
-
-    Each row of each frame reads the noise table from a place of its own, found by hashing.
-    """
+    """Apply gain, add noise that grows with the light as shot noise does, and clip."""
     width = light.shape[1]
     row_gains = np.empty(width, np.float32)
     for at in range(width):
@@ -72,9 +132,7 @@ def _develop(
     # Half of the stated noise in the dark, all of it at level 128.
     floor, slope = np.float32(noise_levels / 2 / _UNIT), np.float32(noise_levels / 256 / _UNIT)
     for row in range(len(light)):
-        mixed = np.uint64(key + top + row) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-        start = np.int64(mixed >> np.uint64(40)) % NOISE_STARTS
+        start = _noise_start(key + top + row)
         line, out, grain = light[row], frame[top + row, left:], noise[start + left :]
         for at in range(width):
             level = np.float32(line[at]) * row_gains[at]

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from slewbench.sim.world import mesh
+from slewbench.sim.world.heat import glowing_mesh, near
 from slewbench.sim.world.mesh import Array, Face, Mesh, decal, patch
 
 LENGTH_M = 0.45
@@ -24,10 +25,38 @@ _SECTIONS = (
 )
 _LEFT, _DECK, _RIGHT = 1, 3, 5
 _STRIPES = ((0.28, 0.45), (0.55, 0.72))
+# Assumed, for a car driven hard: kelvin over the ambient, then the place and reach of each source.
+SHELL_K, TYRE_K, HUB_K = 2.5, 11.0, 4.0
+_MOTOR = 45.0, (-0.17, 0.0, 0.08), (0.04, 0.055, 0.04)
+_BATTERY = 16.0, (0.02, 0.0, 0.04), (0.06, 0.14, 0.035)
+_HEAT_TILE_M = 0.035
 
 
 @lru_cache(maxsize=32)
 def car_mesh(paint: str, length_m: float) -> Mesh:
+    return mesh.mesh_of(_scaled(_faces(paint), length_m))
+
+
+@lru_cache(maxsize=32)
+def warm_car_mesh(heat: float, length_m: float) -> Mesh:
+    """The car to a thermal camera: its motor and battery warm the shell, and its tyres are warm."""
+
+    def warmth_k(face: Face) -> float:
+        if face.colour in (TYRE, CHROME):
+            return heat * (TYRE_K if face.colour == TYRE else HUB_K)
+        points = face.points * LENGTH_M / length_m
+        sources_k = (peak_k * near(points, *where) for peak_k, *where in (_MOTOR, _BATTERY))
+        return heat * (SHELL_K + sum(sources_k))
+
+    tiles = [
+        tile
+        for face in _faces("red")
+        for tile in ([face] if face.colour == TYRE else mesh.tiled(face, _HEAT_TILE_M))
+    ]
+    return glowing_mesh(_scaled(tiles, length_m), warmth_k)
+
+
+def _faces(paint: str) -> list[Face]:
     trim = "black" if sum(mesh.bgr(paint)) > 600 else "white"
     faces = _body(paint, trim) + _cabin(paint, trim) + _wing(paint)
     for x in (-AXLE_M, AXLE_M):
@@ -35,16 +64,17 @@ def car_mesh(paint: str, length_m: float) -> Mesh:
             faces += _wheel(x, y)
     outline = [mesh.rectangle((-0.215, 0.215), (-0.112, 0.112), 0.0)]
     outline.append(mesh.rectangle((-0.21, 0.17), (-0.09, 0.09), 0.11))
-    faces += mesh.shadow(mesh.solid(outline, paint)[:-2] + mesh.solid(outline, paint)[-1:])
+    return faces + mesh.shadow(mesh.solid(outline, paint)[:-2] + mesh.solid(outline, paint)[-1:])
+
+
+def _scaled(faces: list[Face], length_m: float) -> list[Face]:
     scale = length_m / LENGTH_M
-    return mesh.mesh_of(
-        [
-            face._replace(
-                points=face.points * scale, anchor=(face.anchor[0] * scale, face.anchor[1] * scale)
-            )
-            for face in faces
-        ]
-    )
+    return [
+        face._replace(
+            points=face.points * scale, anchor=(face.anchor[0] * scale, face.anchor[1] * scale)
+        )
+        for face in faces
+    ]
 
 
 def _section(x: float, half: float, sill: float, deck: float) -> Array:

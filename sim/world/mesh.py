@@ -22,6 +22,8 @@ class Face(NamedTuple):
     anchor: tuple[float, float] = (0.0, 0.0)
     """What a steered face turns about, and what a shadow's soft edge spreads from."""
     shade: float = 1.0
+    marking: bool = False
+    """Only paint, on another face."""
 
 
 class Mesh(NamedTuple):
@@ -30,7 +32,7 @@ class Mesh(NamedTuple):
     points: Array
     starts: NDArray[np.int64]
     properties: Array
-    """For each face: its normal, its blue, green and red, its kind and its anchor."""
+    """For each face: its normal, its blue, green and red, its kind, its anchor, and 1 if lit."""
 
 
 def bgr(colour: str) -> tuple[int, ...]:
@@ -45,11 +47,11 @@ def _normals(points: Array, starts: NDArray[np.int64]) -> Array:
     return np.asarray(sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-15))
 
 
-def mesh_of(faces: Sequence[Face]) -> Mesh:
+def mesh_of(faces: Sequence[Face], lit: bool = True) -> Mesh:
     points = np.concatenate([face.points for face in faces])
     starts = np.cumsum([0, *(len(face.points) for face in faces)])
     rest = [
-        (*(level * face.shade for level in bgr(face.colour)), face.kind, *face.anchor)
+        (*(level * face.shade for level in bgr(face.colour)), face.kind, *face.anchor, lit)
         for face in faces
     ]
     return Mesh(points, starts, np.hstack([_normals(points, starts), rest]))
@@ -88,10 +90,25 @@ def circle(sides: int) -> Array:
 
 def decal(face: Face, outline: ArrayLike, colour: str, layer: int = 1) -> Face:
     """A marking on a quadrilateral, whose points are (0, 0), (1, 0), (1, 1) and (0, 1)."""
-    u, v = np.asarray(outline, np.float64).T
-    points = np.column_stack([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v]) @ face.points
     lift = layer * DECAL_LIFT * _normals(face.points, np.array([0, 4]))
-    return face._replace(points=points + lift, colour=colour)
+    return face._replace(points=_within(face, outline) + lift, colour=colour, marking=True)
+
+
+def tiled(face: Face, side: float) -> list[Face]:
+    """A quadrilateral cut into tiles no longer than `side`, so that each can have its own shade."""
+    if len(face.points) != 4:
+        return [face]
+    lengths = np.linalg.norm(face.points[[1, 3]] - face.points[0], axis=1)
+    us, vs = (np.linspace(0, 1, int(length / side) + 2) for length in lengths)
+    return [
+        face._replace(points=_within(face, patch(u, v))) for u in pairwise(us) for v in pairwise(vs)
+    ]
+
+
+def _within(face: Face, outline: ArrayLike) -> Array:
+    u, v = np.asarray(outline, np.float64).T
+    weights = np.column_stack([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v])
+    return np.asarray(weights @ face.points)
 
 
 def patch(u: tuple[float, float], v: tuple[float, float]) -> Array:

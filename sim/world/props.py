@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from slewbench.sim.world import mesh
-from slewbench.sim.world.mesh import Array, Mesh
+from slewbench.sim.world.heat import glowing_mesh
+from slewbench.sim.world.mesh import Array, Face, Mesh
 from slewbench.sim.world.settings import COLOURS, Prop, Shape
 
 FACET_RAD = 0.04
@@ -16,6 +17,8 @@ ROUND_SIDES = 14
 BAND = (0.55, 0.72)
 """The stripe round a prop, as shares of its height."""
 CLEARANCE_M = 0.3
+WARM_CLUTTER_K, COOL_CLUTTER_K = (4.0, 20.0), (-2.5, 2.0)
+SIDES_DIFFER_K = 0.5
 _TRIES_PER_PROP = 30
 _CLUTTER_SIZES_M: dict[Shape, tuple[tuple[float, ...], tuple[float, ...]]] = {
     "box": ((0.15, 0.15, 0.1), (0.5, 0.4, 0.35)),
@@ -25,6 +28,29 @@ _CLUTTER_SIZES_M: dict[Shape, tuple[tuple[float, ...], tuple[float, ...]]] = {
 
 
 def prop_mesh(prop: Prop) -> Mesh:
+    return mesh.mesh_of(_faces(prop))
+
+
+def warm_prop_mesh(prop: Prop) -> Mesh:
+    """A prop to a thermal camera: nearer the ambient at its foot, and warmer on one side."""
+
+    def warmth_k(face: Face) -> float:
+        x, y, z = face.points.mean(axis=0) / prop.size_m
+        return float(prop.warmth_k * (0.7 + 0.3 * z) + SIDES_DIFFER_K * (y - 2 * x))
+
+    return glowing_mesh(_faces(prop), warmth_k)
+
+
+def warmed(clutter: list[Prop], warm_share: float, rng: np.random.Generator) -> list[Prop]:
+    """The same clutter, each piece with a temperature."""
+    ranges_k = [WARM_CLUTTER_K if rng.random() < warm_share else COOL_CLUTTER_K for _ in clutter]
+    return [
+        prop.model_copy(update={"warmth_k": rng.uniform(*range_k)})
+        for prop, range_k in zip(clutter, ranges_k, strict=True)
+    ]
+
+
+def _faces(prop: Prop) -> list[Face]:
     width_m, depth_m, height_m = prop.size_m
     facet_m = FACET_RAD * math.hypot(*prop.position_m)
 
@@ -53,10 +79,8 @@ def prop_mesh(prop: Prop) -> Mesh:
             faces += [face._replace(shade=0.8) for face in band]
         else:
             faces += [face._replace(colour="white") for face in band]
-    lid = mesh.Face(rings[-1], prop.colour)
-    return mesh.mesh_of(
-        [*faces, lid, *mesh.shadow([*mesh.skin([rings[0], rings[-1]], prop.colour)[0], lid])]
-    )
+    lid = Face(rings[-1], prop.colour)
+    return [*faces, lid, *mesh.shadow([*mesh.skin([rings[0], rings[-1]], prop.colour)[0], lid])]
 
 
 def strew(

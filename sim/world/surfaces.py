@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from slewbench.sim.chance import stream
 from slewbench.sim.footage import read_picture
+from slewbench.sim.world.heat import encoded
 from slewbench.sim.world.mesh import bgr
 from slewbench.sim.world.settings import COLOURS
 from slewbench.tracker.types import Image
@@ -18,6 +19,11 @@ from slewbench.tracker.types import Image
 FLOOR_PX = 1024
 WALL_PX = (2048, 512)
 MAX_SIDE_PX = 2048
+SKY = "#b5cde6"
+SKY_K = -25.0
+ABSORBED_K = 4.0
+"""How much warmer a black surface is than a white one."""
+_DOOR_LEFTS_PX = (300, 1400)
 
 
 class Texture(NamedTuple):
@@ -30,17 +36,29 @@ class Texture(NamedTuple):
     """The original's width over its height."""
 
 
-def floor_texture(name: str) -> Texture:
-    return _built_in(_FLOORS[name]) if name in _FLOORS else _texture(read_picture(Path(name)))
+Draw = Callable[[np.random.Generator], Image]
 
 
-def backdrop_texture(name: str) -> Texture:
-    return _built_in(_WALLS[name]) if name in _WALLS else _texture(read_picture(Path(name)))
+def floor_texture(name: str, thermal: bool = False) -> Texture:
+    return _built_in(_FLOORS[name], thermal) if name in _FLOORS else _from_file(name, thermal)
+
+
+def backdrop_texture(name: str, thermal: bool = False) -> Texture:
+    return _built_in(_WALLS[name], thermal) if name in _WALLS else _from_file(name, thermal)
 
 
 @cache
-def _built_in(draw: Callable[[np.random.Generator], Image]) -> Texture:
-    return _texture(draw(stream(0, draw.__name__)))
+def _built_in(draw: Draw, thermal: bool) -> Texture:
+    rng = stream(0, draw.__name__)
+    if not thermal:
+        return _texture(draw(rng))
+    warmth_k = _WARMTHS[draw](rng) if draw in _WARMTHS else _sunned_k(draw(rng), rng)
+    return _texture(encoded(warmth_k))
+
+
+def _from_file(name: str, thermal: bool) -> Texture:
+    picture = read_picture(Path(name))
+    return _texture(encoded(_absorbed_k(picture)) if thermal else picture)
 
 
 def _texture(picture: Image) -> Texture:
@@ -57,13 +75,17 @@ def _texture(picture: Image) -> Texture:
 
 def _weathered(picture: Image, rng: np.random.Generator, strengths: dict[int, float]) -> Image:
     """Mottle a picture with noise: for each grain size in pixels, a relative strength."""
-    height, width = picture.shape[:2]
-    gain = np.ones((height, width), np.float32)
+    gain = _mottled(np.ones(picture.shape[:2], np.float32), rng, strengths)
+    return cv2.multiply(picture, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
+
+
+def _mottled(field: Image, rng: np.random.Generator, strengths: dict[int, float]) -> Image:
+    height, width = field.shape
     for grain, strength in strengths.items():
         coarse = rng.standard_normal((height // grain, width // grain), np.float32) * strength
         fine = cv2.resize(np.pad(coarse, 2, "wrap"), None, None, grain, grain, cv2.INTER_CUBIC)
-        gain += fine[2 * grain : -2 * grain, 2 * grain : -2 * grain]
-    return cv2.multiply(picture, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
+        field += fine[2 * grain : -2 * grain, 2 * grain : -2 * grain]
+    return field
 
 
 def _plain(colour: str, size_px: tuple[int, int] = (FLOOR_PX, FLOOR_PX)) -> Image:
@@ -113,7 +135,7 @@ def _hall(rng: np.random.Generator) -> Image:
         picture[top : top + 2] = bgr("#a3a198")
         for left in range(course % 2 * 32, width, 64):
             picture[top : top + 32, left : left + 2] = bgr("#a3a198")
-    for left in (300, 1400):
+    for left in _DOOR_LEFTS_PX:
         cv2.rectangle(picture, (left, 160), (left + 160, height), bgr("#4d6578"), cv2.FILLED)
         cv2.rectangle(picture, (left, 160), (left + 160, height), bgr("#2f3b45"), 6)
     words = ("PIT LANE", "SECTOR 1", "1:10", "FINISH", "SLOW", "LAP 2", "TIMING", "GRID")
@@ -134,18 +156,53 @@ def _hedge(rng: np.random.Generator) -> Image:
     skyline = (
         150 + 14 * np.sin(np.linspace(0, 14 * np.pi, WALL_PX[0])) + rng.normal(0, 3, WALL_PX[0])
     )
-    picture[np.arange(WALL_PX[1])[:, None] < skyline] = bgr("#b5cde6")
+    picture[np.arange(WALL_PX[1])[:, None] < skyline] = bgr(SKY)
     return picture
 
 
-_FLOORS: dict[str, Callable[[np.random.Generator], Image]] = {
+def _absorbed_k(picture: Image) -> Image:
+    """Dark things take in more sun, and conduction smooths the result."""
+    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    smooth = cv2.GaussianBlur(np.pad(grey, 8, "wrap"), (0, 0), 2)[8:-8, 8:-8]
+    return np.asarray((smooth.mean() - smooth) * (ABSORBED_K / 255))
+
+
+def _sunned_k(picture: Image, rng: np.random.Generator) -> Image:
+    """With damp and sheltered patches, which the eye does not see."""
+    warmth_k = _absorbed_k(picture)
+    return _mottled(warmth_k, rng, {8: 0.1, 32: 0.2, 128: 0.45}) if warmth_k.any() else warmth_k
+
+
+def _hedge_k(rng: np.random.Generator) -> Image:
+    picture = _hedge(rng)
+    leaves_k = _mottled(np.full(picture.shape[:2], -1.5, np.float32), rng, {8: 0.4, 64: 0.5})
+    return np.where((picture == bgr(SKY)).all(axis=2), SKY_K, leaves_k)
+
+
+def _hall_k(rng: np.random.Generator) -> Image:
+    """Warmer towards the roof, with cold doors, a heating pipe and radiators. Paint is unseen."""
+    width, height = WALL_PX
+    warmth_k = np.repeat(np.linspace(2.0, -1.0, height, dtype=np.float32)[:, None], width, axis=1)
+    warmth_k[::32] -= 0.8
+    warmth_k[396:401] = 9.0
+    for left in range(100, width, 512):
+        warmth_k[300:390, left : left + 120] = 12.0 + 3.0 * (np.arange(120) // 6 % 2)
+    for left in _DOOR_LEFTS_PX:
+        warmth_k[160:, left : left + 160] = -3.0
+    for left in range(0, width, 256):
+        warmth_k[424:504, left + 3 : left + 252] = rng.uniform(-1.0, 1.5)
+    return _mottled(cv2.GaussianBlur(warmth_k, (0, 0), 1), rng, {16: 0.08, 128: 0.25})
+
+
+_WARMTHS: dict[Draw, Draw] = {_hall: _hall_k, _hedge: _hedge_k}
+_FLOORS: dict[str, Draw] = {
     "concrete": _concrete,
     "asphalt": _asphalt,
     "grass": _grass,
     "tiles": _tiles,
     "blank": lambda _: _plain("#96948d", (2, 2)),
 }
-_WALLS: dict[str, Callable[[np.random.Generator], Image]] = {
+_WALLS: dict[str, Draw] = {
     "hall": _hall,
     "hedge": _hedge,
     "blank": lambda _: _plain("#c4c2b8", (2, 2)),
