@@ -4,11 +4,13 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 
 from slewbench.sim.tables import Row, Table
 from slewbench.tracker.errors import InputError
+from slewbench.tracker.pixels import first_box
 from slewbench.tracker.types import Box, Image
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
@@ -17,9 +19,14 @@ VIDEO_SUFFIXES = {
     *(".wmv", ".flv", ".ts", ".mts", ".mjpg", ".mjpeg", ".h264", ".gif"),
 }
 PICTURE_FOLDERS = ("img", "color", "ir")
-ANNOTATION_ORIGINS = {"groundtruth_rect.txt": 1, "groundtruth.txt": 0}
-"""OTB numbers its pixels from 1, and VOT from 0."""
+OTB_ANNOTATION = "groundtruth_rect.txt"
 NOMINAL_FPS = 30.0
+SEARCH_DEPTH = 3
+_ANNOTATION_NAMES = (r"groundtruth_rect\.txt", r"groundtruth_rect\.\d+\.txt", r"groundtruth\.txt")
+_WANTED = (
+    f"{OTB_ANNOTATION} or groundtruth.txt. Add one, with x,y,w,h for each frame, "
+    "or use `slewbench track`, which needs only the first box."
+)
 
 
 def read_picture(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:
@@ -34,17 +41,22 @@ def read_picture(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:
     return picture
 
 
+def _natural(path: Path) -> str:
+    """A key that puts 2.png before 10.png."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.lower())
+
+
+def _picture_folder(folder: Path) -> Path:
+    return next((folder / name for name in PICTURE_FOLDERS if (folder / name).is_dir()), folder)
+
+
 def _files(folder: Path, suffixes: set[str]) -> list[Path]:
-    """In natural order, so that 2.png comes before 10.png."""
     found = (
         path
         for path in folder.iterdir()
         if path.suffix.lower() in suffixes and path.is_file() and not path.name.startswith(".")
     )
-    return sorted(
-        found,
-        key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.lower()),
-    )
+    return sorted(found, key=_natural)
 
 
 class Clip:
@@ -55,7 +67,7 @@ class Clip:
         self._pictures: list[Path] = []
         self.fps = NOMINAL_FPS
         if path.is_dir():
-            inner = next((path / name for name in PICTURE_FOLDERS if (path / name).is_dir()), path)
+            inner = _picture_folder(path)
             self._pictures, videos = _files(inner, PICTURE_SUFFIXES), _files(inner, VIDEO_SUFFIXES)
             if len(videos) == 1 and len(self._pictures) < 2:  # one picture is a thumbnail
                 self.path, self._pictures = videos[0], []
@@ -105,27 +117,93 @@ class Clip:
 class AnnotatedClip(Clip):
     """A clip with a true box for each frame, in the OTB or VOT layout; None where it is absent."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, annotation: Path | None = None) -> None:
         super().__init__(path)
         folder = path if path.is_dir() else path.parent
-        names = {entry.name.lower(): entry for entry in folder.iterdir()}
-        name = next((name for name in ANNOTATION_ORIGINS if name in names), None)
-        if name is None:
-            raise InputError(
-                f"{folder}: has no {' or '.join(ANNOTATION_ORIGINS)}. Add one, with x,y,w,h for "
-                "each frame, or use `slewbench track`, which needs only the first box."
-            )
-        self.boxes = read_boxes(names[name], ANNOTATION_ORIGINS[name])
+        annotation = annotation or next(iter(_annotation_files(folder)), None)
+        if annotation is None:
+            raise InputError(f"{folder}: has no {_WANTED}")
+        self._annotation = annotation
+        # OTB numbers its pixels from 1, and VOT from 0.
+        self.boxes = read_boxes(annotation, origin=int("_rect" in annotation.name.lower()))
         if self.frame_count != len(self.boxes):  # believe the decoder before the header
             self.frame_count = len(self._pictures) or sum(1 for _ in self)
-        if self.frame_count != len(self.boxes):
+        self._check_count(self.frame_count)
+        if self.boxes[0] is None:
+            raise InputError(f"{annotation}: the first frame has no box. Start where it has one.")
+        try:
+            first_box(self.first, self.boxes[0])
+        except InputError as error:
+            raise InputError(f"{annotation}, first row: {error}") from None
+        self.first_box = self.boxes[0]
+
+    def checked_frames(self) -> Iterator[Image]:
+        """The frames, then an error if the video's header was wrong about their number."""
+        count = 0
+        for count, image in enumerate(self, 1):
+            if count <= len(self.boxes):
+                yield image
+        self._check_count(count)
+
+    def _check_count(self, frame_count: int) -> None:
+        if frame_count != len(self.boxes):
             raise InputError(
-                f"{names[name]}: has {len(self.boxes)} boxes for {self.frame_count} frames. "
+                f"{self._annotation}: has {len(self.boxes)} boxes for {frame_count} frames. "
                 "Give one row a frame, with NaN,NaN,NaN,NaN where the object is absent."
             )
-        if self.boxes[0] is None:
-            raise InputError(f"{names[name]}: the first frame has no box. Start where it has one.")
-        self.first_box = self.boxes[0]
+
+
+class Annotation(NamedTuple):
+    """One object in one sequence."""
+
+    name: str
+    footage: Path
+    file: Path
+
+    def open(self) -> AnnotatedClip:
+        return AnnotatedClip(self.footage, self.file)
+
+
+def find_annotations(source: Path) -> list[Annotation]:
+    """Those of one sequence, or of all the sequences in a folder and the folders within it."""
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder. Check the name.")
+    found = list(_annotations(source, (), SEARCH_DEPTH))
+    if not found:
+        raise InputError(f"{source}: holds no sequence with {_WANTED}")
+    return found
+
+
+def _annotations(path: Path, parts: tuple[str, ...], depth: int) -> Iterator[Annotation]:
+    folder = path if path.is_dir() else path.parent
+    files = _annotation_files(folder)
+    name = "/".join(parts) or folder.resolve().name
+    for file in files:
+        yield Annotation(name + Path(file.stem).suffix * (len(files) > 1), path, file)
+    if files or not path.is_dir():
+        return
+    # Left out in silence, a sequence would change every mean.
+    has_footage = _picture_folder(path) != path or _files(path, VIDEO_SUFFIXES)
+    if parts and has_footage and not (path / "summary.json").exists():  # else a result of ours
+        raise InputError(f"{path}: has footage but no {_WANTED}")
+    for inner in sorted(path.iterdir(), key=_natural) if depth else ():
+        if inner.is_dir() and not inner.name.startswith((".", "__")):
+            yield from _annotations(inner, (*parts, inner.name), depth - 1)
+
+
+def _annotation_files(folder: Path) -> list[Path]:
+    """OTB numbers the files of a sequence with several objects, and leaves some of them empty."""
+    files = _files(folder, {".txt"})
+    for pattern in _ANNOTATION_NAMES:
+        if found := [file for file in files if re.fullmatch(pattern, file.name, re.IGNORECASE)]:
+            return [file for file in found if file.stat().st_size] or found
+    return []
+
+
+def otb_row(box: Box | None) -> str:
+    if box is None:
+        return "NaN,NaN,NaN,NaN\n"
+    return f"{box.x + 1:.2f},{box.y + 1:.2f},{box.w:.2f},{box.h:.2f}\n"
 
 
 def read_boxes(path: Path, origin: int) -> list[Box | None]:

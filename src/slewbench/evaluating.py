@@ -1,0 +1,162 @@
+"""`slewbench.evaluate`: trackers scored on annotated footage."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from slewbench.hw.rig import DEFAULT_TRACKER
+from slewbench.plugins import TRACKERS, for_pixels_alone
+from slewbench.progress import progress_bar
+from slewbench.reports import folder as names
+from slewbench.reports.evaluation import Evaluation, Standing
+from slewbench.sim.footage import Annotation, find_annotations
+from slewbench.tracker.errors import Fault, InputError, PluginFault, suggest
+from slewbench.tracker.settings import KeyPath, dotted
+from slewbench.trials import run_trials
+
+TRIALS = 6
+
+
+def evaluate(
+    source: str | Path,
+    trackers: Any = DEFAULT_TRACKER,
+    *,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    trials: int = TRIALS,
+    seed: int | None = None,
+    out: str | Path | Literal[True] | None = None,
+    overwrite: bool = False,
+    report: bool = True,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Evaluation:
+    """Score trackers on one annotated sequence, or on every sequence in a folder.
+
+    `trackers` is a name or a class, a list of those, or a mapping from labels to them. `settings`
+    maps a label to that tracker's settings. A tracker with a `seed` setting runs `trials` times,
+    with successive seeds. With `jobs`, trackers run in that many other processes, where even a
+    crash costs only its own row. Bad input raises InputError; a tracker's fault is in `.errors`.
+    """
+    if trials < 1 or (jobs is not None and jobs < 1):
+        raise InputError("trials and jobs must each be 1 or more.")
+    wanted, settings = _labelled(trackers), settings or {}
+    for label in settings.keys() - wanted.keys():
+        raise InputError(f"'{label}' has settings but is not a tracker. {suggest(label, wanted)}")
+    rows, runnable = {}, []
+    for label, tracker in wanted.items():
+        try:
+            rows[label] = _standing(label, tracker, settings.get(label, {}), trials, seed)
+            runnable.append(label)
+        except Fault as fault:
+            rows[label] = Standing(_name(tracker), error=str(fault))
+    annotations = find_annotations(Path(source))
+    frame_counts = _frame_counts(annotations)
+    folder = None if out is None else names.result_folder(out, "evaluate", overwrite)
+    result = Evaluation(str(source), frame_counts, rows, folder)
+    result.save()
+    for label in runnable:
+        row, done = rows[label], 0
+        work = partial(run_trials, wanted[label], _each_trial(row), notice=progress)
+        try:
+            with (
+                progress_bar(label, sum(frame_counts.values()), progress) as advance,
+                _mapper(jobs and min(jobs, len(annotations))) as mapped,
+            ):
+                for name, passes in zip(frame_counts, mapped(work, annotations), strict=True):
+                    result.add(label, name, passes)
+                    done += frame_counts[name]
+                    advance(done)
+            row.error = None
+        except Fault as fault:
+            row.error = str(fault)
+        result.save()
+    if folder and report:
+        from slewbench.reports.evaluation_page import write_evaluation_report  # slow to import
+
+        write_evaluation_report(result, folder)
+    return result
+
+
+def _name(tracker: Any) -> str:
+    if isinstance(tracker, str):
+        return tracker
+    return str(getattr(tracker, "__name__", type(tracker).__name__))
+
+
+def _labelled(trackers: Any) -> dict[str, Any]:
+    if isinstance(trackers, Mapping):
+        labelled = dict(trackers)
+    else:
+        listed = trackers if isinstance(trackers, list | tuple) else [trackers]
+        labelled = {_name(tracker): tracker for tracker in listed}
+        if len(labelled) < len(listed):
+            raise InputError('Two trackers share a name. Label them, as {"a": "fct", "b": "fct"}.')
+    if not labelled:
+        raise InputError("There is no tracker to score. Name at least one.")
+    return labelled
+
+
+def _standing(
+    label: str, tracker: Any, settings: Mapping[str, Any], trials: int, seed: int | None
+) -> Standing:
+    """Builds the tracker once, so that a mistake is found before any work is done."""
+
+    def name_key(path: KeyPath) -> str:
+        return dotted((label, *(key for key in path[1:] if key != "name")))
+
+    made = TRACKERS.make(tracker, settings, name_key)
+    for_pixels_alone(made)
+    if type(made.options.get("seed")) is not int:
+        return Standing(made.name, made.options)
+    if seed is not None:
+        made = TRACKERS.make(tracker, made.options | {"seed": seed}, name_key)
+    return Standing(made.name, made.options, trials)
+
+
+def _each_trial(row: Standing) -> list[dict[str, Any]]:
+    later = [{"seed": row.settings["seed"] + trial} for trial in range(1, row.trials)]
+    return [row.settings | change for change in ({}, *later)]
+
+
+def _frame_counts(annotations: Sequence[Annotation]) -> dict[str, int]:
+    """Opens every sequence, so that one message lists all that need repair."""
+    counts, problems = {}, []
+    for annotation in annotations:
+        try:
+            counts[annotation.name] = annotation.open().frame_count
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+    return counts
+
+
+@contextmanager
+def _mapper(jobs: int | None) -> Iterator[Callable[..., Iterator[Any]]]:
+    """`map`, here or in fresh processes that end with the block."""
+    if jobs is None:
+        yield map
+        return
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker) as pool:
+        try:
+            yield pool.map
+        except BrokenExecutor:
+            raise PluginFault(
+                "The tracker's process died: it crashed in native code, or ran out of memory."
+            ) from None
+        except BaseException:  # without this, the pool would first finish its sequences
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    os.dup2(2, 1)  # a plug-in's prints must stay out of --json
