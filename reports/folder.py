@@ -16,6 +16,7 @@ PROPS, TRACEBACK = "props.csv", "traceback.txt"
 CAMERA, CAMERA_INDEX, EVENTS = "camera.mkv", "camera.csv", "events.csv"
 _OURS = (SUMMARY, FRAMES, REPORT, VIDEO, READINGS, COMMANDS, SERIAL, BOXES, PROPS, TRACEBACK)
 _OURS_ON_SOME_RUNS = (CAMERA, CAMERA_INDEX, EVENTS)
+SCORES, SUCCESS_PLOT, PRECISION_PLOT = _OF_EVALUATION = "scores.csv", "success.png", "precision.png"
 
 
 def result_folder(out: str | Path | Literal[True], name: str, overwrite: bool) -> Path:
@@ -46,7 +47,7 @@ def _claim(folder: Path, overwrite: bool) -> Path:
             raise InputError(f"{folder}: holds other files. Give --out a new or empty folder.")
         if not overwrite:
             raise InputError(f"{folder}: already holds a result. Add --overwrite, or change --out.")
-        for name in (*_OURS, *_OURS_ON_SOME_RUNS):
+        for name in (*_OURS, *_OURS_ON_SOME_RUNS, *_OF_EVALUATION):
             (folder / name).unlink(missing_ok=True)
         shutil.rmtree(folder / KEY_FRAMES, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from slewbench.evaluating import evaluate as evaluate
+    from slewbench.exporting import export as export
     from slewbench.hw.driver import Driver as Driver
     from slewbench.hw.driver import Restarted as Restarted
     from slewbench.plugins import create_controller as create_controller
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `slewbench --help` imports none of the heavy libraries.
 _HOMES = {
+    "evaluating": ("evaluate",),
+    "exporting": ("export",),
     "plugins": ("create_controller", "create_tracker"),
     "running": ("run",),
     "hw.driver": ("Driver", "Restarted"),

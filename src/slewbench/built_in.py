@@ -1,10 +1,12 @@
 """The trackers and controllers that ship with slewbench."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from slewbench.sim.ideal import IdealSettings, IdealTracker
 from slewbench.tracker.meanshift import FastMeanShiftSettings, MeanShiftSettings, MeanShiftTracker
+from slewbench.tracker.opencv import OpenCvTracker, RandomisedSettings
 from slewbench.tracker.pd import PdController, PdSettings
 from slewbench.tracker.settings import Settings
 
@@ -23,6 +25,16 @@ TRACKERS = {
     ),
     "meanshift": BuiltIn(MeanShiftTracker, MeanShiftSettings, "standard mean shift"),
     "ideal": BuiltIn(IdealTracker, IdealSettings, "the true box plus noise; simulation only"),
+}
+
+OPENCV_TRACKERS = {
+    name: BuiltIn(partial(OpenCvTracker, maker), settings, summary)
+    for name, maker, settings, summary in (
+        ("mil", "TrackerMIL_create", RandomisedSettings, "OpenCV's MIL"),
+        ("kcf", "TrackerKCF_create", Settings, "OpenCV's KCF; needs its contrib build"),
+        ("csrt", "TrackerCSRT_create", Settings, "OpenCV's CSRT; likewise"),
+        ("tld", "legacy.TrackerTLD_create", RandomisedSettings, "OpenCV's TLD; likewise"),
+    )
 }
 
 CONTROLLERS = {

@@ -73,7 +73,9 @@ class Kind(NamedTuple):
         return guarded(f"The {self.word} {name}", factory, **options)
 
 
-TRACKERS = Kind("tracker", built_in.TRACKERS, ("init", "update"), ForeignTracker)
+TRACKERS = Kind(
+    "tracker", built_in.TRACKERS | built_in.OPENCV_TRACKERS, ("init", "update"), ForeignTracker
+)
 CONTROLLERS = Kind("controller", built_in.CONTROLLERS, ("update",), ForeignController)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from slewbench.cli import catalogue, emulation, footage, runs, viewing
+from slewbench.cli import catalogue, emulation, evaluation, footage, runs, viewing
 
 app = typer.Typer(
     help="A test bench for pan-tilt tracking cameras. Try: slewbench run figure-eight",
@@ -21,6 +21,8 @@ app.command("run")(runs.run)
 app.command("list")(catalogue.show)
 app.command("view")(viewing.view)
 app.command("track")(footage.track)
+app.command("evaluate")(evaluation.evaluate)
+app.command("export")(evaluation.export)
 app.command("emulate")(emulation.emulate)
 
 
