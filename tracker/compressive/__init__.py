@@ -1,0 +1,1 @@
+"""Fast compressive tracking, spatio-temporal context, and the weighted tracker that joins them."""
