@@ -5,6 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from slewbench.sim.ideal import IdealSettings, IdealTracker
+from slewbench.tracker.compressive.context import StcTracker
+from slewbench.tracker.compressive.settings import FctSettings, StcSettings, WeightedSettings
+from slewbench.tracker.compressive.tracking import CompressiveTracker
 from slewbench.tracker.meanshift import FastMeanShiftSettings, MeanShiftSettings, MeanShiftTracker
 from slewbench.tracker.opencv import OpenCvTracker, RandomisedSettings
 from slewbench.tracker.pd import PdController, PdSettings
@@ -24,6 +27,11 @@ TRACKERS = {
         "over-relaxed mean shift with prediction and template matching (Sun 2012)",
     ),
     "meanshift": BuiltIn(MeanShiftTracker, MeanShiftSettings, "standard mean shift"),
+    "fct": BuiltIn(CompressiveTracker, FctSettings, "fast compressive tracking (Zhang 2014)"),
+    "stc": BuiltIn(StcTracker, StcSettings, "spatio-temporal context (Zhang 2014)"),
+    "weighted-ct": BuiltIn(
+        CompressiveTracker, WeightedSettings, "weighted compressive tracking, backed by context"
+    ),
     "ideal": BuiltIn(IdealTracker, IdealSettings, "the true box plus noise; simulation only"),
 }
 
