@@ -214,12 +214,16 @@ def read_boxes(path: Path, origin: int) -> list[Box | None]:
 def _box(table: Table, row: Row, origin: int) -> Box | None:
     columns = [column for column, cell in enumerate(row.cells) if cell]
     values = [table.number(row, column) for column in columns]
-    if not all(map(math.isfinite, values)):
+    if all(map(math.isnan, values)):
         return None
+    if not all(map(math.isfinite, values)):
+        raise table.error(row, "is only partly a box; give plain numbers, or NaN for all of them")
     if len(values) == 8:
         xs, ys = values[::2], values[1::2]
         values = [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
     if len(values) != 4:
         raise table.error(row, f"has {len(values)} numbers; give x,y,w,h or four x,y corners")
     x, y, w, h = values
+    if w * h < 0:
+        raise table.error(row, "has a negative size; give x,y,w,h from the top left corner")
     return Box(x - origin, y - origin, w, h) if w > 0 and h > 0 else None
