@@ -202,4 +202,4 @@ def test_an_export_never_replaces_a_run(tmp_path):
     short_run(tmp_path)
     assert command("export", tmp_path, "--out", tmp_path, "--overwrite").exit_code == 2
     assert (tmp_path / "frames.csv").is_file()
-    assert "slewbench run" in command("export", tmp_path / "nowhere").stderr
+    assert "has no frames.csv" in command("export", tmp_path / "nowhere").stderr
