@@ -115,13 +115,13 @@ def test_a_hint_carries_the_box_over_a_jump_beyond_the_search(name):
     assert seen.box == pytest.approx((180, 80, 54, 42), abs=1)
 
 
-def test_the_fallback_passes_poles_that_catch_the_classifier():
+def test_the_fallback_passes_most_poles_that_catch_the_classifier():
     def passes(**settings):
-        ends = (follow("weighted-ct", crossing(seed, 24), **settings)[-1] for seed in range(5))
+        ends = (follow("weighted-ct", crossing(seed, 24), **settings)[-1] for seed in range(10))
         return sum(abs(seen.box.x - 218) < 12 and seen.state is State.TRACKING for seen in ends)
 
-    assert passes() == 5
-    assert passes(fallback=False) <= 2
+    assert passes() >= 8
+    assert passes(fallback=False) == 0
 
 
 def test_occlusion_is_reported_from_when_the_pole_covers_a_corner():

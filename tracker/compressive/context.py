@@ -23,14 +23,13 @@ from slewbench.tracker.pixels import check_image
 from slewbench.tracker.types import Box, Hint, Image, Observation, clamp
 
 MIN_CONTEXT_PX = 16
-DAMPING = 1e-6
-"""Added to the power that is divided by, as a share of its mean."""
 SCALE_EVERY_FRAMES, SCALE_RATIOS, SCALE_RATE = 7, 5, 0.25
 
 
 class Context:
     def __init__(self, image: Image, place: Place, settings: ContextSettings) -> None:
         self._place, self._rate = place, settings.context_rate
+        self._damping = settings.context_damping
         self._size_px = width, height = [
             cv2.getOptimalDFTSize(max(2 * side, MIN_CONTEXT_PX)) for side in place.size_px
         ]
@@ -74,7 +73,7 @@ class Context:
                 self._model.ravel(),
                 self._wanted.ravel(),
                 _spectrum(prior).ravel(),
-                DAMPING * mean_power,
+                self._damping * mean_power,
                 self._rate if rate is None else rate,
             )
 

@@ -14,6 +14,9 @@ class ContextSettings(Settings):
     context_peak_px: float = Field(
         2.25, ge=0.1, le=100, description="Alpha: the wanted response is exp(-r / (2 alpha))."
     )
+    context_damping: float = Field(
+        1e-4, ge=1e-9, le=10, description="Share of the mean power added before dividing. Ours."
+    )
 
 
 class StcSettings(ContextSettings):
