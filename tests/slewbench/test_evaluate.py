@@ -101,6 +101,19 @@ def test_footage_without_boxes_is_not_skipped_in_silence(tmp_path):
         slewbench.evaluate(tmp_path, Still)
 
 
+def test_a_video_scores_as_its_pictures_do(tmp_path):
+    clip = AnnotatedClip(sequence(tmp_path / "pictures"))
+    (tmp_path / "video").mkdir()
+    (tmp_path / "video" / "groundtruth.txt").write_text("\n".join(VOT))
+    lossless = cv2.VideoWriter.fourcc(*"FFV1")
+    writer = cv2.VideoWriter(str(tmp_path / "video" / "a.mkv"), lossless, 30, (120, 90))
+    for image in clip:
+        writer.write(image)
+    writer.release()
+    pictures, video = slewbench.evaluate(tmp_path, "stc").trackers["stc"].by_sequence.values()
+    assert video.overlap_mean == pictures.overlap_mean > 0.8
+
+
 def test_every_count_mismatch_is_given_before_anything_is_written(tmp_path):
     sequence(tmp_path / "short", OTB[:4])
     sequence(tmp_path / "long", OTB * 2)
@@ -196,6 +209,17 @@ def test_an_export_holds_sixteen_bit_frames_and_the_runs_true_boxes(tmp_path):
     short_run(tmp_path / "shorter", duration_s=0.1)
     slewbench.export(tmp_path / "shorter", tmp_path / "out", overwrite=True)
     assert AnnotatedClip(tmp_path / "out").frame_count == 5
+
+
+def test_an_export_marks_a_hidden_car_absent_and_holds_the_box_through_a_freeze(tmp_path):
+    shutter = {"shutter_every_s": 0.2, "shutter_s": 0.06}
+    car = {"waypoints_m": [[0.0, 6.0], [3.0, 6.0]], "speed_m_s": 2.0, "accel_m_s2": 100.0}
+    wall = {"position_m": [1.3, 5.5], "size_m": [2.0, 0.1, 1.0]}
+    changes = {"rig.camera.thermal": shutter, "car": car, "scene.occluders": [wall]}
+    short_run(tmp_path / "run", duration_s=0.4, **changes)
+    boxes = AnnotatedClip(slewbench.export(tmp_path / "run", tmp_path / "out")).boxes
+    assert boxes[9] != boxes[10] == boxes[11] == boxes[12] != boxes[13]
+    assert boxes[-1] is None
 
 
 def test_an_export_never_replaces_a_run(tmp_path):
