@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -18,9 +19,14 @@ _OURS = (SUMMARY, FRAMES, REPORT, VIDEO, READINGS, COMMANDS, SERIAL, BOXES, PROP
 _OURS_ON_SOME_RUNS = (CAMERA, CAMERA_INDEX, EVENTS)
 
 
-def result_folder(out: str | Path | Literal[True], name: str, overwrite: bool) -> Path:
-    """The folder named, made ready; or for True, a new one."""
-    return _new_folder(name) if out is True else _claim(Path(out), overwrite)
+def result_folder(
+    out: str | Path | Literal[True],
+    name: str,
+    overwrite: bool,
+    ours: Sequence[str] = (*_OURS, *_OURS_ON_SOME_RUNS, KEY_FRAMES),
+) -> Path:
+    """The folder named, made ready; or for True, a new one. The first of `ours` marks a result."""
+    return _new_folder(name) if out is True else _claim(Path(out), overwrite, ours)
 
 
 def _new_folder(name: str) -> Path:
@@ -37,18 +43,20 @@ def _new_folder(name: str) -> Path:
     return folder
 
 
-def _claim(folder: Path, overwrite: bool) -> Path:
+def _claim(folder: Path, overwrite: bool, ours: Sequence[str]) -> Path:
     """Make a folder ready. Overwriting removes the old result's files and no others."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file. Give --out a folder.")
     if folder.is_dir() and any(folder.iterdir()):
-        if not (folder / SUMMARY).is_file():
+        if not (folder / ours[0]).is_file():
             raise InputError(f"{folder}: holds other files. Give --out a new or empty folder.")
         if not overwrite:
             raise InputError(f"{folder}: already holds a result. Add --overwrite, or change --out.")
-        for name in (*_OURS, *_OURS_ON_SOME_RUNS):
-            (folder / name).unlink(missing_ok=True)
-        shutil.rmtree(folder / KEY_FRAMES, ignore_errors=True)
+        for path in (folder / name for name in ours):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

@@ -44,6 +44,12 @@ class Scenario(Settings):
         None, description="The run passes only if the rig is stopped for this cause."
     )
     expect: dict[str, Limit] = Field({}, description="Limits on metrics, as name = { max = 0.4 }.")
+    expected_failure: str | None = Field(
+        None,
+        min_length=1,
+        max_length=500,
+        description="Why the expectations cannot be met yet. A suite then tolerates the miss.",
+    )
 
     @field_validator("expect", mode="before")
     @classmethod

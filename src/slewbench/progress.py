@@ -3,10 +3,14 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+heartbeat: ContextVar[Callable[[float], None]] = ContextVar("heartbeat", default=lambda done: None)
+"""Takes the place of a bar that is not shown. A campaign's worker feeds its watchdog with it."""
 
 
 class _CompileNotice(event.Listener):
@@ -38,7 +42,7 @@ def progress_bar(label: str, total: float | None, shown: bool) -> Iterator[Calla
     """Gives a function to call with how much is done. Logs and pipes get no bar."""
     console = Console(stderr=True)
     if not (shown and console.is_terminal):
-        yield lambda done: None
+        yield heartbeat.get()
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     with Progress(*columns, TimeRemainingColumn(), console=console, transient=True) as bar:
