@@ -1,0 +1,65 @@
+"""Short hashes that change when a scenario's meaning does, and not when its spelling does."""
+
+import hashlib
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from slewbench.campaigns.job import Job, digest
+from slewbench.scenarios.layers import merged, read_layer
+from slewbench.scenarios.loader import file_keys, find_scenario
+from slewbench.sim.world.path_csv import read_path
+
+_WORDS_ONLY = ("title", "expected_failure", "format")
+
+
+def of_scenario(scenario: str) -> str:
+    """Of the keys that the file itself sets, so that a key added in a later release is no change.
+
+    Comments, order, case and line endings do not count. The files that it names do.
+    """
+    path = find_scenario(scenario)
+    table = {key: value for key, value in read_layer(path).table.items() if key not in _WORDS_ONLY}
+    for holder, keys in file_keys(table):
+        key = str(keys[-1])
+        file = path.parent / holder[key].replace("\\", "/")
+        if key == "path_csv" and file.is_file():
+            holder[key] = digest((read_path(file).round(6) + 0.0).tolist())
+        else:
+            holder[key] = _of_contents(file) if file.exists() else holder[key].lower()
+    return digest(_plain(table))
+
+
+def of_job(job: Job) -> dict[str, Any]:
+    """All that decides a job's outcome, as far as can be told without loading a plug-in."""
+    setup = job.setup()
+    files = [
+        Path(each.name.rpartition(":")[0]) for each in (setup.rig.tracker, setup.rig.controller)
+    ]
+    return {
+        "version": version("slewbench"),
+        "scenario": [job.scenario, of_scenario(job.scenario)],
+        "rig": digest(_plain(merged(setup.rig_layers))),
+        "options": job.key,
+        "plug-in code": [_of_contents(file) for file in files if file.suffix == ".py"],
+    }
+
+
+def _plain(value: Any) -> Any:
+    """With 1 and 1.0 alike, and words in lower case."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value.lower() if isinstance(value, str) else value
+
+
+def _of_contents(path: Path) -> str:
+    if path.is_dir():  # footage as pictures: too many to read
+        return digest(sorted(entry.name for entry in path.iterdir() if entry.name[0] != "."))
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]

@@ -1,0 +1,78 @@
+"""One run of a campaign, as data that can cross to another process, and what came of it."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from slewbench.reports.summary import Summary
+from slewbench.scenarios.loader import Setup, load
+from slewbench.scenarios.repeat import repeat_command
+from slewbench.tracker.errors import InputError
+
+STALL_S = 60.0
+
+
+class Job(BaseModel):
+    """The arguments of `slewbench.run`. Plug-ins go by name, and overrides hold TOML values."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
+    scenario: str
+    rig: str | None = None
+    tracker: str | None = None
+    controller: str | None = None
+    seed: int | None = None
+    overrides: dict[str, Any] = {}
+    out: Path | None = None
+    """Without a folder, only the outcome is kept."""
+    report: bool = False
+    stall_s: float = STALL_S
+    """The run is stopped when one frame takes longer than this, by the wall clock."""
+
+    def but(self, overrides: dict[str, Any] | None = None, **changes: Any) -> "Job":
+        """A copy with other fields, and with more overrides on top of its own."""
+        more = overrides or {}
+        kept = {key: value for key, value in self.overrides.items() if key not in more}
+        return self.model_copy(update={"overrides": kept | more, **changes})
+
+    @property
+    def key(self) -> str:
+        """Equal for jobs that must give equal outcomes."""
+        return digest([*self._arguments[:-1], list(self.overrides.items())])
+
+    @property
+    def command(self) -> str:
+        return repeat_command(*self._arguments)
+
+    @property
+    def _arguments(
+        self,
+    ) -> tuple[str, str | None, str | None, str | None, int | None, dict[str, Any]]:
+        return self.scenario, self.rig, self.tracker, self.controller, self.seed, self.overrides
+
+    def setup(self) -> Setup:
+        """Read and check the files. This loads no plug-in, and refuses a physical rig."""
+        setup = load(
+            self.scenario, self.rig, self.overrides, self.tracker, self.controller, self.seed
+        )
+        for part, key in (("camera", "source"), ("turntable", "port")):
+            if getattr(getattr(setup.rig, part), key) != "sim":
+                raise InputError(
+                    f"{setup.name_rig_key((part, key))}: a campaign runs unattended, so it never "
+                    f"uses a physical rig. Add --set rig.{part}.{key}=sim, or use `slewbench run`."
+                )
+        return setup
+
+
+class Outcome(Summary):
+    """A run's summary. A run that broke down has the verdict "error" and no metrics."""
+
+    breakdown: Literal["refused", "crashed", "hung"] | None = None
+    """`refused` is bad input; the others are a process that died or stalled."""
+
+
+def digest(value: Any) -> str:
+    text = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
