@@ -1,11 +1,9 @@
 """`report.html`, drawn from the other files of a run folder."""
 
-import base64
 import tomllib
 from pathlib import Path
 
 import cv2
-import jinja2
 import numpy as np
 
 from slewbench.hw.rig import Rig
@@ -15,8 +13,8 @@ from slewbench.reports.frames import STATES, Columns, read_frames
 from slewbench.reports.metrics import pointing_deg
 from slewbench.reports.overlay import annotated
 from slewbench.reports.record import read_props
-from slewbench.reports.summary import Summary, shown
-from slewbench.scenarios.metric_names import METRICS
+from slewbench.reports.summary import Summary
+from slewbench.reports.templates import render
 from slewbench.sim.footage import read_picture
 from slewbench.tracker.pixels import Levels
 from slewbench.tracker.settings import dotted, parse
@@ -36,17 +34,9 @@ def write_report(folder: Path) -> Path:
         figures["Tracker state and confidence"] = plots.tracker_figure(frames)
     if np.isfinite(frames["car_x_m"]).any():
         figures["The path from above"] = plots.path_figure(frames, read_props(folder), rig)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    page = environment.get_template("report.html").render(
+    page = render(
+        "report.html",
         summary=summary,
-        shown=shown,
-        metric_names=METRICS,
         figures=figures,
         key_frames=_key_frames(folder, frames),
         video=names.VIDEO if (folder / names.VIDEO).is_file() else None,
