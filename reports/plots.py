@@ -1,6 +1,7 @@
 """The report's figures, as PNG."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,35 +22,35 @@ _MARGIN_IN = 0.7
 
 
 def error_figure(frames: Columns, summary: Summary) -> bytes:
-    figure, (axes,) = _figure(1, 1, 2.6)
-    _line(axes, frames["t_s"], centring_deg(frames), HOST, "centring (from the tracker's box)")
-    _line(axes, frames["t_s"], pointing_deg(frames), HEAD, "pointing (true)")
+    figure, (axes,) = new_figure(1, 1, 2.6)
+    draw_line(axes, frames["t_s"], centring_deg(frames), HOST, "centring (from the tracker's box)")
+    draw_line(axes, frames["t_s"], pointing_deg(frames), HEAD, "pointing (true)")
     styles = {"pointing_rms_deg": ":", "pointing_p95_deg": "-.", "pointing_max_deg": "--"}
     for each in summary.expectations:
         if each.metric in styles and each.max is not None:
             label = f"{each.metric.split('_')[1]} limit"
             axes.axhline(each.max, color=LIMIT, linestyle=styles[each.metric], lw=1, label=label)
     axes.set_ylim(bottom=0)
-    return _finished(figure, ["error (°)"])
+    return finished(figure, ["error (°)"])
 
 
 def motion_figure(frames: Columns, rig: Rig) -> bytes:
-    figure, panels = _figure(2, 2, 5.0)
+    figure, panels = new_figure(2, 2, 5.0)
     t_s = frames["t_s"]
     for index, (axis, limits) in enumerate(zip(AXES, rig.turntable.limits, strict=True)):
         angle, rate = panels[index], panels[index + 2]
         has_truth = np.isfinite(frames[f"true_{axis}_deg"]).any()
         head = f"true_{axis}_deg" if has_truth else f"head_{axis}_deg"
         car = f"car_{axis}_deg" if has_truth else f"bearing_{axis}_deg"
-        _line(angle, t_s, frames[car], CAR, "car", width=2.4)
-        _line(angle, t_s, frames[head], HEAD, "head")
+        draw_line(angle, t_s, frames[car], CAR, "car", width=2.4)
+        draw_line(angle, t_s, frames[head], HEAD, "head")
         _range_limits(angle, limits)
-        _line(rate, t_s, frames[f"command_{axis}_deg_s"], HOST, "command", width=0.8)
-        _line(rate, *rate_deg_s(frames, car), CAR, "car", width=2.4)
-        _line(rate, *rate_deg_s(frames, head), HEAD, "head")
+        draw_line(rate, t_s, frames[f"command_{axis}_deg_s"], HOST, "command", width=0.8)
+        draw_line(rate, *rate_deg_s(frames, car), CAR, "car", width=2.4)
+        draw_line(rate, *rate_deg_s(frames, head), HEAD, "head")
         for sign, label in ((1, "limit"), (-1, None)):
             rate.axhline(sign * limits.max_rate_deg_s, color=LIMIT, ls="--", lw=1, label=label)
-    return _finished(figure, ["yaw (°)", "pitch (°)", "yaw rate (°/s)", "pitch rate (°/s)"])
+    return finished(figure, ["yaw (°)", "pitch (°)", "yaw rate (°/s)", "pitch rate (°/s)"])
 
 
 def _range_limits(axes: Axes, limits: Limits) -> None:
@@ -66,21 +67,21 @@ def _range_limits(axes: Axes, limits: Limits) -> None:
 
 
 def tracker_figure(frames: Columns) -> bytes:
-    figure, (axes,) = _figure(1, 1, 2.3)
+    figure, (axes,) = new_figure(1, 1, 2.3)
     t_s = frames["t_s"]
     edges_s = np.append(t_s, 2 * t_s[-1] - t_s[-2:][0])
     for state, colour in STATE_COLOURS.items():
         changes = np.flatnonzero(np.diff(in_state(frames, state), prepend=False, append=False))
         spans = [(start, end - start) for start, end in edges_s[changes].reshape(-1, 2)]
         axes.broken_barh(spans, (-0.14, 0.1), facecolor=colour, label=state.value)
-    _line(axes, t_s, frames["visible_fraction"], CAR, "share of the car visible")
-    _line(axes, t_s, frames["confidence"], HEAD, "confidence")
+    draw_line(axes, t_s, frames["visible_fraction"], CAR, "share of the car visible")
+    draw_line(axes, t_s, frames["confidence"], HEAD, "confidence")
     axes.set_ylim(-0.16, 1.05)
-    return _finished(figure, ["confidence"])
+    return finished(figure, ["confidence"])
 
 
 def path_figure(frames: Columns, props: Array, rig: Rig) -> bytes:
-    figure, (axes,) = _figure(1, 1, 5.0)
+    figure, (axes,) = new_figure(1, 1, 5.0)
     every = slice(None, None, len(frames["t_s"]) // (4 * MAX_POINTS) + 1)
     x_m, y_m = frames["car_x_m"][every], frames["car_y_m"][every]
     for index, (x, y, width, depth, heading_deg) in enumerate(props):
@@ -106,10 +107,10 @@ def path_figure(frames: Columns, props: Array, rig: Rig) -> bytes:
     ends = np.array([np.sin([left, 0, right]), np.cos([left, 0, right])]) * [reach_m, 0, reach_m]
     axes.plot(*ends, "--", color=LIMIT, lw=1, label="yaw limits")
     axes.set_aspect("equal", "datalim")
-    return _finished(figure, ["y (m)"], "x (m)")
+    return finished(figure, ["y (m)"], "x (m)")
 
 
-def _figure(rows: int, columns: int, height_in: float) -> tuple[Figure, list[Axes]]:
+def new_figure(rows: int, columns: int, height_in: float) -> tuple[Figure, list[Axes]]:
     """Margins are fixed, because automatic layout draws everything twice."""
     figure = Figure(figsize=(WIDTH_IN, height_in), dpi=DPI)
     figure.subplots_adjust(
@@ -118,7 +119,7 @@ def _figure(rows: int, columns: int, height_in: float) -> tuple[Figure, list[Axe
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
 
-def _line(
+def draw_line(
     axes: Axes, t_s: Array, values: Array, colour: str, label: str, width: float = 1.2
 ) -> None:
     """A long series is cut to the extremes of each stretch, so that no spike is lost."""
@@ -132,10 +133,14 @@ def _line(
     axes.set_xmargin(0.005)
 
 
-def _finished(figure: Figure, y_labels: list[str], x_label: str = "time (s)") -> bytes:
-    for axes, y_label in zip(figure.axes, y_labels, strict=True):
-        axes.set_xlabel(x_label, fontsize=9, labelpad=2)
-        axes.set_ylabel(y_label, fontsize=9)
+def finished(
+    figure: Figure, y_labels: list[str], x_labels: str | Sequence[str] = "time (s)"
+) -> bytes:
+    """Labels may hold a user's words, so a $ in one is no formula."""
+    x_labels = [x_labels] * len(y_labels) if isinstance(x_labels, str) else x_labels
+    for axes, x_label, y_label in zip(figure.axes, x_labels, y_labels, strict=True):
+        axes.set_xlabel(x_label, fontsize=9, labelpad=2, parse_math=False)
+        axes.set_ylabel(y_label, fontsize=9, parse_math=False)
         axes.tick_params(labelsize=8)
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
@@ -148,6 +153,10 @@ def _finished(figure: Figure, y_labels: list[str], x_label: str = "time (s)") ->
                 fontsize=8.5,
                 borderaxespad=0,
             )
+    return as_png(figure)
+
+
+def as_png(figure: Figure) -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
     return png.getvalue()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from slewbench.scenarios.loader import Setup, load
 from slewbench.scenarios.repeat import repeat_command
 from slewbench.tracker.errors import InputError
 
-STALL_S = 60.0
+STALL_S, MAX_STALL_S = 60.0, 86_400
 
 
 class Job(BaseModel):
@@ -71,6 +72,31 @@ class Outcome(Summary):
 
     breakdown: Literal["refused", "crashed", "hung"] | None = None
     """`refused` is bad input; the others are a process that died or stalled."""
+
+
+def base_job(
+    scenario: str | Path,
+    rig: str | Path | None,
+    tracker: str | None,
+    controller: str | None,
+    seed: int | None,
+    overrides: Mapping[str, Any] | None,
+    timeout_s: float,
+) -> Job:
+    """The job that a campaign's shared options describe."""
+    if not all(isinstance(each, str | None) for each in (tracker, controller)):
+        raise InputError("A campaign runs in other processes, so name a plug-in as file.py:Name.")
+    if not 0 < timeout_s <= MAX_STALL_S:
+        raise InputError(f"--timeout {timeout_s:g}: give seconds, above 0 and up to {MAX_STALL_S}.")
+    return Job(
+        scenario=str(scenario),
+        rig=None if rig is None else str(rig),
+        tracker=tracker,
+        controller=controller,
+        seed=seed,
+        overrides=dict(overrides or {}),
+        stall_s=timeout_s,
+    )
 
 
 def digest(value: Any) -> str:

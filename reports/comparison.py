@@ -1,0 +1,175 @@
+"""`slewbench.compare`: two runs, or two suites, side by side."""
+
+import csv
+import itertools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from slewbench.reports import folder as names
+from slewbench.reports.folder import result_folder, write_whole
+from slewbench.reports.frames import Columns, read_frames
+from slewbench.reports.regression import Change, changes
+from slewbench.reports.suite_result import SUITE, Case, SuiteResult
+from slewbench.reports.summary import Summary
+from slewbench.reports.templates import render
+from slewbench.scenarios.layers import read_layer
+from slewbench.tracker.errors import InputError
+
+COMPARISON, PAGE = "compare.json", "compare.html"
+MAX_RESULT_BYTES = 128 << 20
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Pair(BaseModel):
+    name: str
+    results: tuple[str, str]
+    changes: list[Change]
+
+    def having(self, verdict: str) -> list[str]:
+        return [each.metric for each in self.changes if each.verdict == verdict]
+
+
+class Comparison(BaseModel):
+    format: Literal[1] = 1
+    kind: Literal["runs", "suites"]
+    a: str
+    b: str
+    pairs: list[Pair] = []
+    settings: dict[str, tuple[str, str]] = {}
+    """The keys in which two runs differ."""
+    notes: list[str] = []
+    folder: Path | None = Field(None, exclude=True)
+
+    @property
+    def headline(self) -> str:
+        judged = [pair for pair in self.pairs if pair.changes]
+        if self.kind == "runs":
+            worse, better = (len(self.pairs[0].having(word)) for word in ("worse", "better"))
+            total = f"{len(self.pairs[0].changes)} metrics"
+        else:
+            worse, better = (sum(bool(p.having(w)) for p in judged) for w in ("worse", "better"))
+            total = f"{len(judged)} scenarios"
+        return f"Of {total}, B is worse than A in {worse} and better in {better}."
+
+
+def compare(
+    a: str | Path,
+    b: str | Path,
+    *,
+    out: str | Path | Literal[True] | None = None,
+    overwrite: bool = False,
+) -> Comparison:
+    """Hold B against A, with a suite's tolerances. With `out`, draw both on one page."""
+    (a, kind), (b, other_kind) = _result_at(Path(a)), _result_at(Path(b))
+    if kind != other_kind:
+        raise InputError(f"{a} and {b}: one is a run and one a suite. Give two of a kind.")
+    result = Comparison(kind=kind, a=str(a), b=str(b))
+    if kind == "runs":
+        _compare_runs(result, a, b)
+    else:
+        suites = _read(SuiteResult, a / SUITE), _read(SuiteResult, b / SUITE)
+        _compare_suites(result, *suites)
+    if out is not None:
+        from slewbench.reports import comparison_plots as plots  # Matplotlib is slow to import
+
+        figures = plots.runs(_frames(a), _frames(b)) if kind == "runs" else plots.suites(*suites)
+        result.folder = result_folder(out, "compare", overwrite, (COMPARISON, PAGE))
+        write_whole(result.folder / COMPARISON, result.model_dump_json(indent=2) + "\n")
+        write_whole(result.folder / PAGE, render(PAGE, result=result, figures=figures))
+    return result
+
+
+def _result_at(path: Path) -> tuple[Path, Literal["runs", "suites"]]:
+    folder = path.parent if path.is_file() else path  # its report will do as well
+    if (folder / SUITE).is_file():
+        return folder, "suites"
+    if (folder / names.SUMMARY).is_file():
+        return folder, "runs"
+    raise InputError(
+        f"{path}: holds no {names.SUMMARY} or {SUITE}. Name a run's or suite's folder."
+    )
+
+
+def _read(model: type[Model], path: Path) -> Model:
+    if path.stat().st_size > MAX_RESULT_BYTES:
+        raise InputError(f"{path}: over the limit of {MAX_RESULT_BYTES >> 20} MB. Is it a result?")
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(
+            f"{path}: {'.'.join(map(str, problem['loc'])) or 'the file'}: {problem['msg']}. "
+            "It is damaged, or from a later slewbench."
+        ) from None
+
+
+def _frames(folder: Path) -> Columns:
+    try:
+        return read_frames(folder / names.FRAMES)
+    except (ValueError, StopIteration, csv.Error):
+        raise InputError(f"{folder / names.FRAMES}: is damaged. Repeat the run.") from None
+
+
+def _compare_runs(result: Comparison, a: Path, b: Path) -> None:
+    first, second = (_read(Summary, folder / names.SUMMARY) for folder in (a, b))
+    if first.truth_source != second.truth_source:
+        result.notes.append(
+            f"A's truth is from {first.truth_source} and B's from {second.truth_source}, "
+            "so they are overlaid but their metrics are not compared."
+        )
+        found = []
+    else:
+        found = changes({0: first.metrics}, {0: second.metrics})
+    result.pairs = [Pair(name=second.title, results=(first.verdict, second.verdict), changes=found)]
+    for label, summary in (("A", first), ("B", second)):
+        if summary.error:
+            result.notes.append(f"{label} ended early: {summary.error}")
+    old, new = _settings(a), _settings(b)
+    result.settings = {
+        key: (old.get(key, ""), new.get(key, ""))
+        for key in sorted(old.keys() | new.keys())
+        if old.get(key) != new.get(key)
+    }
+
+
+def _settings(folder: Path) -> dict[str, str]:
+    files = (("", folder / names.SCENARIO), ("rig.", folder / names.RIG))
+    tables = (_flat(read_layer(path).table, prefix) for prefix, path in files if path.is_file())
+    return dict(itertools.chain(*tables))
+
+
+def _flat(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", str(value)
+
+
+def _compare_suites(result: Comparison, a: SuiteResult, b: SuiteResult) -> None:
+    for path, suite in ((result.a, a), (result.b, b)):
+        if not suite.cases:
+            raise InputError(f"{path}: that suite did not finish. Run it again.")
+    old, new = ({case.name: case for case in each.cases if case.runs} for each in (a, b))
+    for name in sorted(old.keys() | new.keys()):
+        first, second = old.get(name), new.get(name)
+        if problem := _incomparable(first, second):
+            result.notes.append(f"{name} {problem}, so it was not compared.")
+        elif first and second and first.fingerprint != second.fingerprint:
+            result.notes.append(f"{name} was edited between the two.")
+        found = changes(first.by_seed, second.by_seed) if first and second and not problem else []
+        results = (first.status if first else "", second.status if second else "")
+        result.pairs.append(Pair(name=name, results=results, changes=found))
+
+
+def _incomparable(first: Case | None, second: Case | None) -> str | None:
+    if first is None or second is None:
+        return f"is only in {'A' if first else 'B'}"
+    if not (first.finished and second.finished):
+        return f"broke down in {'B' if first.finished else 'A'}"
+    if first.finished[0].truth_source != second.finished[0].truth_source:
+        return "has its truth from two sources"
+    return None

@@ -1,0 +1,89 @@
+"""Whether a metric got worse, by more than chance and another machine would explain.
+
+A run is held against the baseline's run with the same seed, or else against the median. The
+tolerance comes from the spread across the baseline's seeds, since a different CPU or library
+disturbs a run no more than a different seed does. A metric has changed when most runs agree.
+"""
+
+import statistics
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from pydantic import BaseModel
+
+from slewbench.reports.summary import shown
+from slewbench.scenarios.baseline import Metrics
+from slewbench.scenarios.metric_names import METRICS
+
+SPREADS = 3.0
+RELATIVE_FLOOR = 0.05
+"""Of an error's own size. It would be far too lax for a share that is nearly 1."""
+BySeed = Mapping[int, Metrics]
+
+
+class Change(BaseModel):
+    metric: str
+    before: float | None
+    now: float | None
+    """Both are medians over the seeds that were judged."""
+    tolerance: float
+    verdict: Literal["same", "better", "worse"]
+    runs: int
+    worse_seeds: list[int]
+    """The worst first."""
+
+    @property
+    def text(self) -> str:
+        unit = METRICS[self.metric].unit
+        return (
+            f"{self.metric} was {shown(self.before, unit)}, is {shown(self.now, unit)} "
+            f"(tolerance {shown(self.tolerance, '')})"
+        )
+
+
+def changes(before: BySeed, now: BySeed) -> list[Change]:
+    """Each metric that both have. Where they share seeds, only those are judged."""
+    judged = {seed: metrics for seed, metrics in now.items() if seed in before} or now
+    both = (*before.values(), *judged.values())
+    return [_change(name, before, judged) for name in METRICS if all(name in m for m in both)]
+
+
+def tolerance(name: str, values: list[float]) -> float:
+    metric = METRICS[name]
+    spread = SPREADS * statistics.stdev(values) if len(values) > 1 else 0.0
+    size = 0.0 if metric.higher_is_better else abs(median(values) or 0.0)
+    return max(metric.floor, RELATIVE_FLOOR * size, spread)
+
+
+def median(values: Iterable[float | None]) -> float | None:
+    """Not measured, unless at least half of the values were."""
+    values = list(values)
+    known = [value for value in values if value is not None]
+    return statistics.median(known) if known and 2 * len(known) >= len(values) else None
+
+
+def _change(name: str, before: BySeed, now: BySeed) -> Change:
+    known = [value for metrics in before.values() if (value := metrics[name]) is not None]
+    allowed, usual = tolerance(name, known), median(known)
+    references = {seed: before[seed][name] if seed in before else usual for seed in now}
+    sign = -1 if METRICS[name].higher_is_better else 1
+
+    def worsening(reference: float | None, value: float | None) -> float:
+        if value is None:  # as when the car is never found again
+            return float("inf") if len(known) == len(before) else 0.0
+        if reference is None:
+            return 0.0 if known else float("-inf")
+        return sign * (value - reference)
+
+    by = {seed: worsening(references[seed], metrics[name]) for seed, metrics in now.items()}
+    worse = sorted((seed for seed in by if by[seed] > allowed), key=lambda seed: -by[seed])
+    better = all(each < -allowed for each in by.values())
+    return Change(
+        metric=name,
+        before=median(references.values()),
+        now=median(metrics[name] for metrics in now.values()),
+        tolerance=allowed,
+        verdict="worse" if 2 * len(worse) >= len(now) else "better" if better else "same",
+        runs=len(now),
+        worse_seeds=worse,
+    )

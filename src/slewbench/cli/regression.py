@@ -1,0 +1,166 @@
+"""`slewbench suite` and `slewbench compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from slewbench.cli import campaign_options as campaign
+from slewbench.cli import common
+from slewbench.tracker.errors import InputError
+
+if TYPE_CHECKING:
+    from slewbench.reports.suite_result import SuiteResult
+
+_STATUS = {"pass": common.PASSED, "fail": common.FAILED, "error": common.FAULT}
+
+
+def suite(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH]...", help="Folders, files or names. Default: all bundled."),
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Default: baseline.toml beside the scenarios."),
+    ] = None,
+    no_baseline: Annotated[
+        bool, typer.Option("--no-baseline", help="Check only the expectations.")
+    ] = False,
+    update_baseline: Annotated[
+        bool, typer.Option("--update-baseline", help="Make these results the baseline.")
+    ] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Names to run, as 'paper-*'.")
+    ] = None,
+    seeds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Seeds for each. Default: 3; for a baseline, 10."),
+    ] = None,
+    seed: campaign.FirstSeed = None,
+    rig: common.RigFile = None,
+    tracker: common.TrackerName = None,
+    controller: common.TrackerName = None,
+    assignments: common.Assignments = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Put a copy of junit.xml here.")
+    ] = None,
+    out: common.Out = None,
+    overwrite: common.Overwrite = False,
+    no_report: Annotated[
+        bool, typer.Option("--no-report", help="Skip each run's report.html; twice as fast.")
+    ] = False,
+    jobs: campaign.Jobs = None,
+    cluster: campaign.Cluster = None,
+    timeout: campaign.Timeout = campaign.TIMEOUT_S,
+    json: common.Json = False,
+) -> None:
+    """Run scenarios over several seeds, and hold them against a baseline."""
+    with common.working():
+        from slewbench.campaigns.suite import suite as run_suite
+        from slewbench.reports.folder import write_whole
+        from slewbench.reports.suite_pages import as_junit
+
+        if no_baseline and (baseline or update_baseline):
+            raise InputError("--no-baseline contradicts the other baseline options. Remove one.")
+        if junit:
+            _refuse_other_file(junit)
+        result = run_suite(
+            paths or (),
+            baseline=baseline or not no_baseline,
+            update_baseline=update_baseline,
+            only=only or (),
+            seeds=seeds,
+            seed=seed,
+            rig=rig,
+            tracker=tracker,
+            controller=controller,
+            overrides=common.overrides(assignments),
+            out=out or True,
+            overwrite=overwrite,
+            report=not no_report,
+            jobs=jobs,
+            cluster=cluster,
+            timeout_s=timeout,
+            progress=True,
+        )
+        if junit:
+            junit.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(junit, as_junit(result))
+    if json:
+        typer.echo(result.model_dump_json(indent=2))
+    else:
+        _print_suite(result)
+    raise typer.Exit(_STATUS[result.verdict])
+
+
+def _refuse_other_file(junit: Path) -> None:
+    if junit.exists() and junit.stat().st_size:
+        with junit.open("rb") as file:
+            if b"<testsuite" not in file.read(1000):
+                raise InputError(f"--junit {junit}: holds something else. Name another file.")
+
+
+def _print_suite(result: "SuiteResult") -> None:
+    from slewbench.reports.escaping import one_line
+    from slewbench.reports.suite_pages import against_baseline, explanation
+    from slewbench.reports.suite_result import HEADLINE_METRICS, INDEX
+
+    rows = [["", "", *HEADLINE_METRICS]] + [
+        [
+            case.status.upper(),
+            one_line(case.name),
+            *(against_baseline(case, metric) for metric in HEADLINE_METRICS),
+        ]
+        for case in result.cases
+    ]
+    heading, *lines = campaign.aligned(rows)
+    typer.echo(heading)
+    for case, line in zip(result.cases, lines, strict=True):
+        colour = None if case.status == "pass" else "yellow" if case.passed else "red"
+        typer.secho(line, fg=colour)
+    for case in result.cases:
+        if case.status not in ("pass", "expected failure"):
+            typer.secho(f"\n{case.status.upper()} {one_line(case.name)}", bold=True, nl=False)
+            typer.echo(f": {one_line(case.title)}" if case.title else "")
+            typer.echo("\n".join(f"  {line}" for line in explanation(case)))
+    typer.echo("\n" + "".join(f"{one_line(note)}\n" for note in result.notes), nl=False)
+    word = typer.style(result.verdict.upper(), fg="green" if result.passed else "red", bold=True)
+    typer.echo(f"{word}  {result.headline}")
+    assert result.folder is not None
+    typer.echo(f"Report: {result.folder / INDEX}")
+
+
+def compare(
+    a: Annotated[Path, typer.Argument(metavar="A", help="A run's folder, or a suite's.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="Another of the same kind.")],
+    out: common.Out = None,
+    overwrite: common.Overwrite = False,
+    json: common.Json = False,
+) -> None:
+    """Overlay two runs or two suites, and say where B is better or worse than A."""
+    with common.working():
+        from slewbench.reports import comparison
+        from slewbench.reports.escaping import one_line
+        from slewbench.reports.summary import shown
+
+        result = comparison.compare(a, b, out=out or True, overwrite=overwrite)
+    if json:
+        typer.echo(result.model_dump_json(indent=2))
+        return
+    rows = [["", "", "A", "B", ""]] + [
+        [
+            one_line(pair.name),
+            each.metric,
+            shown(each.before, ""),
+            shown(each.now, ""),
+            each.verdict.removeprefix("same"),
+        ]
+        for pair in result.pairs
+        for each in pair.changes
+        if each.verdict != "same" or result.kind == "runs"
+    ]
+    table = campaign.aligned([row[result.kind == "runs" :] for row in rows]) if rows[1:] else []
+    assert result.folder is not None
+    report = f"Report: {result.folder / comparison.PAGE}"
+    typer.echo("\n".join([*table, *map(one_line, result.notes), result.headline, report]))
