@@ -134,7 +134,10 @@ def draw_line(
 
 
 def finished(
-    figure: Figure, y_labels: list[str], x_labels: str | Sequence[str] = "time (s)"
+    figure: Figure,
+    y_labels: list[str],
+    x_labels: str | Sequence[str] = "time (s)",
+    grid: bool = True,
 ) -> bytes:
     """Labels may hold a user's words, so a $ in one is no formula."""
     x_labels = [x_labels] * len(y_labels) if isinstance(x_labels, str) else x_labels
@@ -142,7 +145,7 @@ def finished(
         axes.set_xlabel(x_label, fontsize=9, labelpad=2, parse_math=False)
         axes.set_ylabel(y_label, fontsize=9, parse_math=False)
         axes.tick_params(labelsize=8)
-        axes.grid(alpha=0.25)
+        axes.grid(alpha=0.25 if grid else 0)
         axes.spines[["top", "right"]].set_visible(False)
         if axes.get_legend_handles_labels()[0]:
             axes.legend(
@@ -153,10 +156,6 @@ def finished(
                 fontsize=8.5,
                 borderaxespad=0,
             )
-    return as_png(figure)
-
-
-def as_png(figure: Figure) -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
     return png.getvalue()

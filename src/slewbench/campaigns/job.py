@@ -81,7 +81,7 @@ def base_job(
     controller: str | None,
     seed: int | None,
     overrides: Mapping[str, Any] | None,
-    timeout_s: float,
+    timeout_s: float = STALL_S,
 ) -> Job:
     """The job that a campaign's shared options describe."""
     if not all(isinstance(each, str | None) for each in (tracker, controller)):

@@ -25,7 +25,7 @@ def judge(member: Member, runs: Sequence[SuiteRun], has_baseline: bool) -> Case:
         case.changes = changes(member.entry.by_seed, case.by_seed)
     findings = [
         *_errors([run.summary for run in runs]),
-        *_misses(case.finished, member.setup.scenario.expected_failure),
+        *misses(case.finished, member.setup.scenario.expected_failure),
         *_departures(member, case, has_baseline),
     ]
     case.findings = sorted(findings, key=lambda each: get_args(Status).index(each.status))
@@ -65,7 +65,7 @@ def _errors(summaries: Sequence[Summary]) -> Iterator[Finding]:
         yield Finding(status="error", text=text, command=alike[0].command)
 
 
-def _misses(summaries: Sequence[Summary], excuse: str | None) -> Iterator[Finding]:
+def misses(summaries: Sequence[Summary], excuse: str | None) -> Iterator[Finding]:
     failed = [each for each in summaries if not each.passed]
     if excuse and failed:
         yield Finding(status="expected failure", text=excuse, command=failed[0].command)

@@ -78,7 +78,7 @@ def suite(
         if update_baseline:
             members = [member._replace(entry=None) for member in members]
         compared = file is not None and not update_baseline
-        result.cases = run_members(executor, members, count, compared, result.folder, progress)
+        result.cases = _run_members(executor, members, count, compared, result.folder, progress)
     if update_baseline:
         assert file is not None
         kept = {name: entry for name, entry in entries.items() if name not in gone}
@@ -94,7 +94,28 @@ def suite(
     return result
 
 
-def run_members(
+def run_one(
+    executor: Executor,
+    name: str,
+    file: Path,
+    folder: Path,
+    rig: str | None,
+    tracker: str | None,
+    controller: str | None,
+    seeds: str | None,
+) -> Case:
+    """One scenario of a folder's suite, for a test runner that reports each by itself."""
+    if seeds is not None and not seeds.isdecimal():
+        raise InputError(f"slewbench_seeds: should be a whole number, not '{seeds}'.")
+    count = SEEDS if seeds is None else int(seeds)
+    baseline = _baseline_file([folder], True, updating=False)
+    entries = read_baseline(baseline) if baseline else {}
+    base = base_job(file, rig, tracker, controller, None, None)
+    members = _members({name: str(file)}, (), base, entries, count)
+    return _run_members(executor, members, count, baseline is not None)[0]
+
+
+def _run_members(
     executor: Executor,
     members: Sequence[Member],
     count: int,

@@ -1,0 +1,1 @@
+"""What `slewbench init` writes."""
