@@ -2,10 +2,11 @@
 
 import itertools
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TextIO
 
 from slewbench.tracker.errors import InputError
 
@@ -61,8 +62,19 @@ def _claim(folder: Path, overwrite: bool, ours: Sequence[str]) -> Path:
     return folder
 
 
-def write_whole(path: Path, text: str) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
     """Replace a file in one step, so that a killed run never leaves half of it."""
     partial = path.with_name(path.name + ".partial")
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)
+    partial.unlink(missing_ok=True)  # in a folder from a stranger, it could be a link
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text)

@@ -4,10 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from slewbench.campaigns.suite import suite as suite
+    from slewbench.campaigns.sweep import sweep as sweep
     from slewbench.hw.driver import Driver as Driver
     from slewbench.hw.driver import Restarted as Restarted
     from slewbench.plugins import create_controller as create_controller
     from slewbench.plugins import create_tracker as create_tracker
+    from slewbench.reports.comparison import compare as compare
     from slewbench.running import run as run
     from slewbench.scribe import Result as Result
     from slewbench.tracker.errors import InputError as InputError
@@ -25,7 +28,10 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `slewbench --help` imports none of the heavy libraries.
 _HOMES = {
+    "campaigns.suite": ("suite",),
+    "campaigns.sweep": ("sweep",),
     "plugins": ("create_controller", "create_tracker"),
+    "reports.comparison": ("compare",),
     "running": ("run",),
     "hw.driver": ("Driver", "Restarted"),
     "scribe": ("Result",),
