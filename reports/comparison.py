@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -154,22 +155,24 @@ def _compare_suites(result: Comparison, a: SuiteResult, b: SuiteResult) -> None:
         if not suite.cases:
             raise InputError(f"{path}: that suite did not finish. Run it again.")
     old, new = ({case.name: case for case in each.cases if case.runs} for each in (a, b))
+    remarks: dict[str, list[str]] = defaultdict(list)
     for name in sorted(old.keys() | new.keys()):
         first, second = old.get(name), new.get(name)
         if problem := _incomparable(first, second):
-            result.notes.append(f"{name} {problem}, so it was not compared.")
+            remarks[f"{problem}, so not compared"].append(name)
         elif first and second and first.fingerprint != second.fingerprint:
-            result.notes.append(f"{name} was edited between the two.")
+            remarks["Edited between the two"].append(name)
         found = changes(first.by_seed, second.by_seed) if first and second and not problem else []
         results = (first.status if first else "", second.status if second else "")
         result.pairs.append(Pair(name=name, results=results, changes=found))
+    result.notes = [f"{remark}: {', '.join(which)}." for remark, which in remarks.items()]
 
 
 def _incomparable(first: Case | None, second: Case | None) -> str | None:
     if first is None or second is None:
-        return f"is only in {'A' if first else 'B'}"
+        return f"Only in {'A' if first else 'B'}"
     if not (first.finished and second.finished):
-        return f"broke down in {'B' if first.finished else 'A'}"
+        return f"Broke down in {'B' if first.finished else 'A'}"
     if first.finished[0].truth_source != second.finished[0].truth_source:
-        return "has its truth from two sources"
+        return "Truth from two sources"
     return None

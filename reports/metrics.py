@@ -16,7 +16,7 @@ Mask = NDArray[np.bool_]
 SETTLED_DEG = 0.3
 FINAL_S = 0.5
 REVERSAL_SHARE = 0.05
-HALF_VISIBLE = 0.5
+HALF_VISIBLE, BARELY_VISIBLE = 0.5, 0.1
 
 
 class Scores(NamedTuple):
@@ -115,11 +115,13 @@ def _of_boxes(frames: Columns, rig: Rig, known: Mask) -> dict[str, float]:
     both = np.maximum(shared, 0).prod(axis=0)
     overlap = both / (size.prod(axis=0) + true_size.prod(axis=0) - both)
     lasts_s = _lasts_s(frames, rig)
+    unseen = frames["visible_fraction"] < BARELY_VISIBLE
     return {
         "in_view_fraction": in_view[known].mean(),
         "locked_fraction": locked[known].mean(),
         "false_lock_s": lasts_s[in_state(frames, State.TRACKING) & ~on_car].sum(),
         "reacquire_s": _reacquire_s(locked, frames["visible_fraction"] >= HALF_VISIBLE, lasts_s),
+        "unseen_s": np.bincount(np.cumsum(~unseen), lasts_s * unseen).max(),
         "overlap_mean": overlap[in_view].mean() if in_view.any() else np.nan,
         "centre_error_px": np.hypot(*apart)[in_view].mean() if in_view.any() else np.nan,
     }

@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from slewbench.reports.intervals import proportion
+from slewbench.reports.regression import median
 from slewbench.reports.summary import Summary
-from slewbench.scenarios.repeat import inline_toml
+from slewbench.scenarios.inline import inline_toml
 
 SWEEP, PAGE = "sweep.json", "report.html"
 RUNS, POINTS, ENVELOPE = "runs.csv", "points.csv", "envelope.csv"
@@ -44,6 +45,8 @@ class Trial(BaseModel):
     value: int | float
     tally: Tally
     survived: bool
+    unseen_s: float | None
+    """The median of that metric, which gives an occluder's size as a time."""
     missed: list[str]
     command: str | None
     """Repeats a run that failed."""
@@ -69,6 +72,7 @@ class Edge(BaseModel):
                 value=value,
                 tally=tally,
                 survived=survived,
+                unseen_s=median(each.metrics.get("unseen_s") for each in runs),
                 missed=list(dict.fromkeys(name for each in failed for name in missed(each))),
                 command=failed[0].command if failed else None,
             )
@@ -84,13 +88,16 @@ class Edge(BaseModel):
 
     @property
     def text(self) -> str:
+        unseen_s = next((each.unseen_s for each in self.trials if each.value == self.survives), 0)
+        best = f"{self.key} = {label(self.survives)}"
+        best += f" ({unseen_s:.1f} s out of sight)" if unseen_s else ""
         if self.failure is None or self.fails is None:
-            return f"survives the whole range, to {self.key} = {label(self.survives)}"
+            return f"survives the whole range, to {best}"
         why = f"on {', '.join(self.failure.missed)}"
         if self.survives is None:
             text = f"fails from the start, at {self.key} = {label(self.fails)}, {why}"
         else:
-            text = f"survives {self.key} = {label(self.survives)}; {label(self.fails)} fails {why}"
+            text = f"survives {best}; {label(self.fails)} fails {why}"
         easy = self.trials[0].value
         beyond = [
             label(each.value)
@@ -103,7 +110,8 @@ class Edge(BaseModel):
 def missed(run: Summary) -> list[str]:
     if run.error is not None:
         return ["an error"]
-    return [each.metric for each in run.expectations if each.status != "pass"]
+    names = [each.metric for each in run.expectations if each.status != "pass"]
+    return names if run.cause == run.safe_stop else ["safe_stop", *names]
 
 
 class Row(BaseModel):

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self
 import tomli_w
 from pydantic import Field, model_validator
 
+from slewbench.scenarios.inline import inline_toml
 from slewbench.scenarios.layers import read_layer
 from slewbench.scenarios.metric_names import METRICS
-from slewbench.scenarios.repeat import inline_toml
 from slewbench.tracker.errors import InputError, suggest
 from slewbench.tracker.settings import AnyCase, Settings, parse
 

@@ -44,6 +44,9 @@ METRICS = {
         "Not measured if the run ends without one after the car was lost.",
         0.2,
     ),
+    "unseen_s": Metric(
+        "s", "The longest stretch with less than a tenth of the car visible in the picture.", 0.2
+    ),
     "settle_s": Metric(
         "s",
         "From the car's last stop until the pointing error stays under 0.3°. "

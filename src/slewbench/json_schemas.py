@@ -13,7 +13,7 @@ from slewbench.scenarios.metric_names import METRICS
 from slewbench.scenarios.schema import Scenario
 
 Schema = dict[str, Any]
-MODELS = {"scenario": Scenario, "rig": Rig, "baseline": Baseline}
+MODELS: dict[str, type[BaseModel]] = {"scenario": Scenario, "rig": Rig, "baseline": Baseline}
 PLUG_INS = {"tracker": built_in.TRACKERS, "controller": built_in.CONTROLLERS}
 
 

@@ -10,7 +10,7 @@ from slewbench.tracker.errors import InputError
 
 if TYPE_CHECKING:
     from slewbench.campaigns.executor import Executor
-    from slewbench.session import Result
+    from slewbench.scribe import Result
 
 _OPTIONS = {
     "rig": "a rig file",

@@ -1,12 +1,13 @@
 """The reference of every key, drawn from the JSON Schemas so that it cannot go stale."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from slewbench.json_schemas import MODELS, PLUG_INS, Schema, json_schema, schema_text
 from slewbench.reports.folder import write_whole
+from slewbench.scenarios.inline import inline_toml
 from slewbench.scenarios.metric_names import METRICS
-from slewbench.scenarios.repeat import inline_toml
 from slewbench.tracker.errors import InputError, suggest
 
 _MARK = "<!-- Written by `slewbench schema --docs docs`. Edit the settings' descriptions. -->"
@@ -98,7 +99,7 @@ class _Tables:
                     self._described[name] = heading
                     children.append((heading, self._definitions[name], inner))
                 is_here = self._described[name] == heading
-                kinds.append(heading if is_here else f"as {self._described[name]}")
+                kinds.append(heading if is_here else f"{heading}, as {self._described[name]}")
             default = field.get("default")
             shown = "" if default in (None, {}, [], "") else f"`{inline_toml(default)}`"
             if key in model.get("required", ()):
@@ -147,7 +148,11 @@ class _Tables:
                 field.get("maxItems") if field.get("minItems") == field.get("maxItems") else None
             )
             return f"{count} × {self._kind(items)}" if count else f"list of {self._kind(items)}"
-        bounds = [f"{sign} {field[key]:g}" for key, sign in _BOUNDS.items() if key in field]
+        bounds = [
+            f"{sign} {field[key]:.10g}"
+            for key, sign in _BOUNDS.items()
+            if abs(field.get(key, math.inf)) < 1e10
+        ]
         word = str(field.get("type", "any"))
         return f"{_WORDS.get(word, word)} {', '.join(bounds)}".strip()
 

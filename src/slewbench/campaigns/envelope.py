@@ -4,6 +4,7 @@ Bisection alone assumes that passing ends once and for good. The scan finds the 
 and shows when harder values pass again.
 """
 
+import math
 from collections.abc import Generator
 from typing import NamedTuple
 
@@ -26,14 +27,19 @@ class Question(NamedTuple):
 
 USUAL = {
     "speed": Question("Fastest car", "steady-pass", "car.speed_m_s", 0.4, 2.4),
-    "occlusion": Question("Longest occlusion", "hide-and-wait", "car.pauses[0].duration_s", 0, 60),
+    "occlusion": Question(
+        "Longest occlusion", "full-occlusion", "scene.occluders[0].size_m[0]", 0.2, 4.2
+    ),
+    "wait": Question(
+        "Longest wait out of sight", "hide-and-wait", "car.pauses[0].duration_s", 0, 60
+    ),
     "delay": Question("Largest delay", "steady-pass", "rig.camera.latency_s", 0.0, 1.0),
 }
 Search = Generator[list[float], list[bool], tuple[float | None, float | None]]
 
 
 def questions(text: str, scenario: str | None) -> list[Question]:
-    """`speed`, `occlusion`, `delay` or `all`, or KEY=EASY:HARD."""
+    """One of the usual, `all` of them, or KEY=EASY:HARD."""
     name, equals, ends = (part.strip() for part in text.partition("="))
     if not equals:
         if name.lower() not in (*USUAL, "all"):
@@ -60,8 +66,9 @@ def search(easy: float, hard: float, whole: bool) -> Search:
     if first_failure == 0:
         return None, scan[0]
     good, bad = scan[first_failure - 1], scan[first_failure]
-    while abs(bad - good) > RESOLUTION * abs(hard - easy):
-        middle = tidy((good + bad) / 2, whole)
+    step = RESOLUTION * abs(hard - easy)
+    while abs(bad - good) > step:
+        middle = tidy(round((good + bad) / 2, -math.floor(math.log10(step / 2))), whole)
         if middle in (good, bad):
             break
         (passed,) = yield [middle]

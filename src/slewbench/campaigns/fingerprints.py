@@ -33,14 +33,15 @@ def of_scenario(scenario: str) -> str:
 def of_job(job: Job) -> dict[str, Any]:
     """All that decides a job's outcome, as far as can be told without loading a plug-in."""
     setup = job.setup()
-    files = [
-        Path(each.name.rpartition(":")[0]) for each in (setup.rig.tracker, setup.rig.controller)
-    ]
+    named = file_keys(setup.scenario.model_dump())
+    code = (setup.rig.tracker.name, setup.rig.controller.name, setup.rig.turntable.protocol)
+    files = [Path(name.rpartition(":")[0]) for name in code]
     return {
         "version": version("slewbench"),
         "scenario": [job.scenario, of_scenario(job.scenario)],
         "rig": digest(_plain(merged(setup.rig_layers))),
         "options": job.key,
+        "input files": [_of_contents(Path(holder[str(keys[-1])])) for holder, keys in named],
         "plug-in code": [_of_contents(file) for file in files if file.suffix == ".py"],
     }
 

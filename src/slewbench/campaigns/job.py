@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from slewbench.command_line import repeat_command
+from slewbench.hw.rig import SIM
 from slewbench.reports.summary import Summary
 from slewbench.scenarios.loader import Setup, load
-from slewbench.scenarios.repeat import repeat_command
 from slewbench.tracker.errors import InputError
 
 STALL_S, MAX_STALL_S = 60.0, 86_400
@@ -41,17 +42,15 @@ class Job(BaseModel):
     @property
     def key(self) -> str:
         """Equal for jobs that must give equal outcomes."""
-        return digest([*self._arguments[:-1], list(self.overrides.items())])
+        return digest([self.scenario, self._flags, list(self.overrides.items())])
 
     @property
     def command(self) -> str:
-        return repeat_command(*self._arguments)
+        return repeat_command(self.scenario, self._flags, self.overrides)
 
     @property
-    def _arguments(
-        self,
-    ) -> tuple[str, str | None, str | None, str | None, int | None, dict[str, Any]]:
-        return self.scenario, self.rig, self.tracker, self.controller, self.seed, self.overrides
+    def _flags(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("rig", "tracker", "controller", "seed")}
 
     def setup(self) -> Setup:
         """Read and check the files. This loads no plug-in, and refuses a physical rig."""
@@ -59,7 +58,7 @@ class Job(BaseModel):
             self.scenario, self.rig, self.overrides, self.tracker, self.controller, self.seed
         )
         for part, key in (("camera", "source"), ("turntable", "port")):
-            if getattr(getattr(setup.rig, part), key) != "sim":
+            if getattr(getattr(setup.rig, part), key) != SIM:
                 raise InputError(
                     f"{setup.name_rig_key((part, key))}: a campaign runs unattended, so it never "
                     f"uses a physical rig. Add --set rig.{part}.{key}=sim, or use `slewbench run`."
@@ -97,6 +96,10 @@ def base_job(
         overrides=dict(overrides or {}),
         stall_s=timeout_s,
     )
+
+
+def checks_something(setup: Setup) -> bool:
+    return bool(setup.scenario.expect or setup.scenario.safe_stop)
 
 
 def digest(value: Any) -> str:

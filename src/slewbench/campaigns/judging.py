@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+from slewbench.campaigns.job import checks_something
 from slewbench.campaigns.selection import Member
 from slewbench.reports.regression import Change, changes
 from slewbench.reports.suite_result import Case, Finding, Status, SuiteRun
@@ -72,6 +73,11 @@ def misses(summaries: Sequence[Summary], excuse: str | None) -> Iterator[Finding
     elif excuse and summaries:
         text = f"It passed. If it does on many seeds, remove expected_failure: {excuse}"
         yield Finding(status="unexpected pass", text=text)
+    status: Status = "expected failure" if excuse else "fail"
+    if unstopped := [each for each in failed if each.cause != each.safe_stop]:
+        text = f"The rig should have stopped for the cause {unstopped[0].safe_stop}"
+        seeds = _seeds([each.seed for each in unstopped], len(summaries))
+        yield Finding(status=status, text=f"{text} ({seeds})", command=unstopped[0].command)
     for index in range(len(failed[0].expectations)) if failed else ():
         if missed := [each for each in failed if each.expectations[index].status != "pass"]:
             first = missed[0].expectations[index]
@@ -81,7 +87,7 @@ def misses(summaries: Sequence[Summary], excuse: str | None) -> Iterator[Finding
             if first.worst_at_s is not None:
                 text += f"; worst at {first.worst_at_s:.2f} s"
             yield Finding(
-                status="expected failure" if excuse else "fail",
+                status=status,
                 text=f"{text} ({_seeds([each.seed for each in missed], len(summaries))})",
                 command=missed[0].command,
             )
@@ -92,7 +98,7 @@ def _departures(member: Member, case: Case, has_baseline: bool) -> Iterator[Find
     if entry is None:
         if has_baseline:
             yield Finding(status="new", text=f"It is not in the baseline. {_ACCEPT}")
-        elif not member.setup.scenario.expect:
+        elif not checks_something(member.setup):
             text = "Nothing was checked. Add an [expect] table, or make a baseline."
             yield Finding(status="unchecked", text=text)
         return
@@ -117,4 +123,4 @@ def _worse(change: Change) -> str:
 
 
 def _seeds(seeds: Sequence[int], of: int) -> str:
-    return f"seed {seeds[0]}" + (f"; {len(seeds)} of {of} seeds" if of > 1 else "")
+    return f"seed {seeds[0]}" + (f"; {len(seeds)} of {of} fail" if of > 1 else "")

@@ -11,7 +11,7 @@ from slewbench.campaigns import fingerprints
 from slewbench.campaigns.axes import Axis, Keys, Point
 from slewbench.campaigns.envelope import Question, Search
 from slewbench.campaigns.executor import Executor
-from slewbench.campaigns.job import STALL_S, Job, base_job, digest
+from slewbench.campaigns.job import STALL_S, Job, base_job, checks_something, digest
 from slewbench.campaigns.journal import Journal, resumable
 from slewbench.progress import progress_bar, say
 from slewbench.reports import sweep_result as names
@@ -126,7 +126,7 @@ def sweep(
                     _find_edges(executor, journal, probes, pass_rate, tables, progress)
                 else:
                     _cover(executor, journal, subjects[scenarios[0]], axes, tables, progress)
-            if not first.setup.scenario.expect:
+            if not checks_something(first.setup):
                 result.notes.append("The scenario has no [expect] table, so every run passes.")
             write_result(result, tables, report)
     return result
@@ -246,7 +246,7 @@ def _trials(
         checked += [(subject, {each.key: value}) for value in values]
     for question in questions:
         subject = subjects[question.scenario]
-        if not subject.setup.scenario.expect:
+        if not checks_something(subject.setup):
             raise InputError(
                 f"{question.scenario}: an envelope needs to know what surviving means. "
                 "Add an [expect] table, or --set expect.locked_fraction.min=0.95"
@@ -260,7 +260,7 @@ def _trials(
             rig = job.setup().rig
         except InputError as error:
             raise InputError(str(error).replace("--set: ", "A swept value: ")) from None
-        plug_ins.setdefault(repr((rig.tracker, rig.controller)), job)
+        plug_ins.setdefault(repr((rig.tracker, rig.controller, rig.turntable.protocol)), job)
     return list(plug_ins.values())
 
 

@@ -26,7 +26,7 @@ def sweep(
         list[str] | None,
         typer.Option(
             metavar="WHAT",
-            help="Find where passing ends: speed, occlusion, delay, all, or KEY=EASY:HARD.",
+            help="Find where passing ends: speed, occlusion, wait, delay, all, or KEY=EASY:HARD.",
         ),
     ] = None,
     samples: Annotated[
