@@ -18,6 +18,7 @@ from slewbench.scenarios.metric_names import METRICS
 SPREADS = 3.0
 RELATIVE_FLOOR = 0.05
 """Of an error's own size. It would be far too lax for a share that is nearly 1."""
+MOSTLY = 0.8
 BySeed = Mapping[int, Metrics]
 
 
@@ -70,7 +71,8 @@ def _change(name: str, before: BySeed, now: BySeed) -> Change:
 
     def worsening(reference: float | None, value: float | None) -> float:
         if value is None:  # as when the car is never found again
-            return float("inf") if len(known) == len(before) else 0.0
+            usually_measured = len(known) >= MOSTLY * len(before)
+            return float("inf") if usually_measured and reference is not None else 0.0
         if reference is None:
             return 0.0 if known else float("-inf")
         return sign * (value - reference)

@@ -13,16 +13,16 @@ class Metric(NamedTuple):
 
 METRICS = {
     "pointing_rms_deg": Metric(
-        "deg", "RMS angle between the optical axis and the centre of the car's true box.", 0.02
+        "deg", "RMS angle between the optical axis and the centre of the car's true box.", 0.01
     ),
-    "pointing_p95_deg": Metric("deg", "Its 95th percentile.", 0.05),
+    "pointing_p95_deg": Metric("deg", "Its 95th percentile.", 0.025),
     "pointing_max_deg": Metric("deg", "Its largest value.", 0.15),
     "centring_rms_deg": Metric(
         "deg",
         "The same from the tracker's own box, in frames not lost. A stuck tracker fools it.",
-        0.02,
+        0.01,
     ),
-    "centring_p95_deg": Metric("deg", "Its 95th percentile.", 0.05),
+    "centring_p95_deg": Metric("deg", "Its 95th percentile.", 0.025),
     "centring_max_deg": Metric("deg", "Its largest value.", 0.15),
     "centring_final_deg": Metric("deg", "Its mean over the last half second.", 0.1),
     "in_view_fraction": Metric(

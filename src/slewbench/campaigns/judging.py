@@ -15,6 +15,8 @@ _ACCEPT = "If that is intended, add --update-baseline."
 
 
 def judge(member: Member, runs: Sequence[SuiteRun], has_baseline: bool) -> Case:
+    if member.setup.scenario.expected_failure:
+        runs = [_stop_as_failure(run) for run in runs]
     case = Case(
         name=member.name,
         title=member.setup.scenario.title,
@@ -53,6 +55,14 @@ def missing(name: str) -> Case:
     return Case(name=name, title="", status="missing", findings=[finding])
 
 
+def _stop_as_failure(run: SuiteRun) -> SuiteRun:
+    """A known weakness may end in a safety stop. It never excuses a plug-in's fault."""
+    if run.summary.error is None or run.summary.cause is None:
+        return run
+    summary = run.summary.model_copy(update={"verdict": "fail", "error": None})
+    return SuiteRun(summary=summary, page=run.page)
+
+
 def _same_truth(member: Member, case: Case) -> bool:
     assert member.entry is not None
     return all(each.truth_source == member.entry.truth_source for each in case.finished)
@@ -75,7 +85,8 @@ def misses(summaries: Sequence[Summary], excuse: str | None) -> Iterator[Finding
         yield Finding(status="unexpected pass", text=text)
     status: Status = "expected failure" if excuse else "fail"
     if unstopped := [each for each in failed if each.cause != each.safe_stop]:
-        text = f"The rig should have stopped for the cause {unstopped[0].safe_stop}"
+        cause, wanted = unstopped[0].cause, unstopped[0].safe_stop
+        text = f"The rig stopped: {cause}" if cause else f"The rig should have stopped: {wanted}"
         seeds = _seeds([each.seed for each in unstopped], len(summaries))
         yield Finding(status=status, text=f"{text} ({seeds})", command=unstopped[0].command)
     for index in range(len(failed[0].expectations)) if failed else ():
