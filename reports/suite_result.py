@@ -10,7 +10,7 @@ from slewbench.reports.regression import BySeed, Change, median
 from slewbench.reports.summary import Summary, Verdict
 
 SUITE, INDEX, MARKDOWN, JUNIT = "suite.json", "index.html", "summary.md", "junit.xml"
-RUNS = "scenarios"
+RUNS = "records"
 Status = Literal[
     "error",
     "missing",

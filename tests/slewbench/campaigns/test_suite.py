@@ -39,7 +39,7 @@ def test_a_regression_within_the_limits_fails_and_its_command_repeats_it(statuse
     assert "REGRESSED short" in printed
     command = shlex.split(re.search("Repeat: slewbench (.*)", printed)[1])
     repeated = json.loads(slewbench_says(f"{shlex.join(command)} --no-report --json"))
-    recorded = Path(f"a/scenarios/short/seed-{repeated['seed']}/summary.json")
+    recorded = Path(f"a/records/short/seed-{repeated['seed']}/summary.json")
     assert repeated["metrics"] == json.loads(recorded.read_text())["metrics"]
     assert ElementTree.parse("a/junit.xml").getroot().get("failures") == "1"
 
@@ -167,8 +167,8 @@ def test_pages_link_to_reports_keep_titles_as_text_and_are_not_overwritten(proje
     SHORT.rename("suite/a #1.toml")
     assert "\x1b" not in slewbench_says("suite suite --seeds 1 --out a", 1)
     index = Path("a/index.html").read_text()
-    assert 'href="scenarios/a%20%231/seed-1/report.html"' in index
-    assert Path("a/scenarios/a #1/seed-1/report.html").is_file()
+    assert 'href="records/a%20%231/seed-1/report.html"' in index
+    assert Path("a/records/a #1/seed-1/report.html").is_file()
     assert "<script>" not in index + Path("a/summary.md").read_text()
     assert "<script>alert(1)</script>" in ElementTree.parse("a/junit.xml").find(".//failure").text
     assert "--overwrite" in slewbench_says(f"{SUITE} --out a", 2)
@@ -179,7 +179,7 @@ def test_compare_finds_what_got_worse_in_runs_and_in_suites(project, slewbench_s
     slewbench_says(f"{SUITE} --seeds 2 --out b --set rig.controller.feed_forward=0")
     assert "worse than A in 1" in slewbench_says("compare a b --out suites")
     assert "worse than A in 0 and better in 0" in slewbench_says("compare a a")
-    run = "scenarios/short/seed-1"
+    run = "records/short/seed-1"
     result = json.loads(slewbench_says(f"compare a/{run} b/{run} --out two --json"))
     assert result["settings"] == {"rig.controller.feed_forward": ["1.0", "0.0"]}
     assert result["pairs"][0]["changes"][0]["verdict"] == "worse"
