@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from numba.core import event
@@ -14,9 +14,11 @@ heartbeat: ContextVar[Callable[[float], None]] = ContextVar("heartbeat", default
 
 
 class _CompileNotice(event.Listener):
-    said = False
+    def __init__(self, shown: bool) -> None:
+        self.said = not shown
 
     def on_start(self, _: event.Event) -> None:
+        heartbeat.get()(0.0)  # a first run on a slow machine is not hung
         if not self.said:
             self.said = True
             say("Compiling the pixel kernels. This takes some seconds, and only the first time.")
@@ -31,9 +33,7 @@ def say(text: str) -> None:
 
 @contextmanager
 def compile_notice(shown: bool) -> Iterator[None]:
-    with ExitStack() as stack:
-        if shown:
-            stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
+    with event.install_listener("numba:compile", _CompileNotice(shown)):
         yield
 
 
