@@ -4,12 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from slewbench.campaigns.suite import suite as suite
+    from slewbench.campaigns.sweep import sweep as sweep
     from slewbench.evaluating import evaluate as evaluate
     from slewbench.exporting import export as export
     from slewbench.hw.driver import Driver as Driver
     from slewbench.hw.driver import Restarted as Restarted
     from slewbench.plugins import create_controller as create_controller
     from slewbench.plugins import create_tracker as create_tracker
+    from slewbench.reports.comparison import compare as compare
     from slewbench.running import run as run
     from slewbench.scribe import Result as Result
     from slewbench.tracker.errors import InputError as InputError
@@ -29,7 +32,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "evaluating": ("evaluate",),
     "exporting": ("export",),
+    "campaigns.suite": ("suite",),
+    "campaigns.sweep": ("sweep",),
     "plugins": ("create_controller", "create_tracker"),
+    "reports.comparison": ("compare",),
     "running": ("run",),
     "hw.driver": ("Driver", "Restarted"),
     "scribe": ("Result",),

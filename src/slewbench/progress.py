@@ -2,17 +2,23 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+heartbeat: ContextVar[Callable[[float], None]] = ContextVar("heartbeat", default=lambda done: None)
+"""Takes the place of a bar that is not shown. A campaign's worker feeds its watchdog with it."""
+
 
 class _CompileNotice(event.Listener):
-    said = False
+    def __init__(self, shown: bool) -> None:
+        self.said = not shown
 
     def on_start(self, _: event.Event) -> None:
+        heartbeat.get()(0.0)  # a first run on a slow machine is not hung
         if not self.said:
             self.said = True
             say("Compiling the pixel kernels. This takes some seconds, and only the first time.")
@@ -27,9 +33,7 @@ def say(text: str) -> None:
 
 @contextmanager
 def compile_notice(shown: bool) -> Iterator[None]:
-    with ExitStack() as stack:
-        if shown:
-            stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
+    with event.install_listener("numba:compile", _CompileNotice(shown)):
         yield
 
 
@@ -38,7 +42,7 @@ def progress_bar(label: str, total: float | None, shown: bool) -> Iterator[Calla
     """Gives a function to call with how much is done. Logs and pipes get no bar."""
     console = Console(stderr=True)
     if not (shown and console.is_terminal):
-        yield lambda done: None
+        yield heartbeat.get()
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     with Progress(*columns, TimeRemainingColumn(), console=console, transient=True) as bar:

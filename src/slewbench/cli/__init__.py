@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from slewbench.cli import catalogue, emulation, evaluation, footage, runs, viewing
+from slewbench.cli import (
+    catalogue,
+    emulation,
+    evaluation,
+    footage,
+    regression,
+    runs,
+    starting,
+    sweeps,
+    viewing,
+)
 
 app = typer.Typer(
     help="A test bench for pan-tilt tracking cameras. Try: slewbench run figure-eight",
@@ -24,6 +34,11 @@ app.command("track")(footage.track)
 app.command("evaluate")(evaluation.evaluate)
 app.command("export")(evaluation.export)
 app.command("emulate")(emulation.emulate)
+app.command("suite")(regression.suite)
+app.command("compare")(regression.compare)
+app.command("sweep")(sweeps.sweep)
+app.command("init")(starting.init)
+app.command("schema")(starting.schema)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,107 @@
+"""One run of a campaign, as data that can cross to another process, and what came of it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from slewbench.command_line import repeat_command
+from slewbench.hw.rig import SIM
+from slewbench.reports.summary import Summary
+from slewbench.scenarios.loader import Setup, load
+from slewbench.tracker.errors import InputError
+
+STALL_S, MAX_STALL_S = 60.0, 86_400
+
+
+class Job(BaseModel):
+    """The arguments of `slewbench.run`. Plug-ins go by name, and overrides hold TOML values."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
+    scenario: str
+    rig: str | None = None
+    tracker: str | None = None
+    controller: str | None = None
+    seed: int | None = None
+    overrides: dict[str, Any] = {}
+    out: Path | None = None
+    """Without a folder, only the outcome is kept."""
+    report: bool = False
+    stall_s: float = STALL_S
+    """The run is stopped when one frame takes longer than this, by the wall clock."""
+
+    def but(self, overrides: dict[str, Any] | None = None, **changes: Any) -> "Job":
+        """A copy with other fields, and with more overrides on top of its own."""
+        more = overrides or {}
+        kept = {key: value for key, value in self.overrides.items() if key not in more}
+        return self.model_copy(update={"overrides": kept | more, **changes})
+
+    @property
+    def key(self) -> str:
+        """Equal for jobs that must give equal outcomes."""
+        return digest([self.scenario, self._flags, list(self.overrides.items())])
+
+    @property
+    def command(self) -> str:
+        return repeat_command(self.scenario, self._flags, self.overrides)
+
+    @property
+    def _flags(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("rig", "tracker", "controller", "seed")}
+
+    def setup(self) -> Setup:
+        """Read and check the files. This loads no plug-in, and refuses a physical rig."""
+        setup = load(
+            self.scenario, self.rig, self.overrides, self.tracker, self.controller, self.seed
+        )
+        for part, key in (("camera", "source"), ("turntable", "port")):
+            if getattr(getattr(setup.rig, part), key) != SIM:
+                raise InputError(
+                    f"{setup.name_rig_key((part, key))}: a campaign runs unattended, so it never "
+                    f"uses a physical rig. Add --set rig.{part}.{key}=sim, or use `slewbench run`."
+                )
+        return setup
+
+
+class Outcome(Summary):
+    """A run's summary. A run that broke down has the verdict "error" and no metrics."""
+
+    breakdown: Literal["refused", "crashed", "hung"] | None = None
+    """`refused` is bad input; the others are a process that died or stalled."""
+
+
+def base_job(
+    scenario: str | Path,
+    rig: str | Path | None,
+    tracker: str | None,
+    controller: str | None,
+    seed: int | None,
+    overrides: Mapping[str, Any] | None,
+    timeout_s: float = STALL_S,
+) -> Job:
+    """The job that a campaign's shared options describe."""
+    if not all(isinstance(each, str | None) for each in (tracker, controller)):
+        raise InputError("A campaign runs in other processes, so name a plug-in as file.py:Name.")
+    if not 0 < timeout_s <= MAX_STALL_S:
+        raise InputError(f"--timeout {timeout_s:g}: give seconds, above 0 and up to {MAX_STALL_S}.")
+    return Job(
+        scenario=str(scenario),
+        rig=None if rig is None else str(rig),
+        tracker=tracker,
+        controller=controller,
+        seed=seed,
+        overrides=dict(overrides or {}),
+        stall_s=timeout_s,
+    )
+
+
+def checks_something(setup: Setup) -> bool:
+    return bool(setup.scenario.expect or setup.scenario.safe_stop)
+
+
+def digest(value: Any) -> str:
+    text = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
