@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from slewbench.hw.rig import AxisSettings
-from slewbench.sim.turntable.ramp import Motion
+from slewbench.sim.turntable.ramp import Motion, StepLimits, ramp
 from slewbench.tracker.types import clamp
 
 PULL_OUT_SHARE = 0.7
@@ -62,6 +62,18 @@ class StepperAxis:
         self._begin(first)
         while self._pieces[1].motion.start_s < first.start_s - MEMORY_S:
             self._pieces.popleft()
+
+    def turn(self, rate_deg_s: float, at_most_deg: float, now_s: float) -> None:
+        """As a head with ramps of its own does. Positive is the way of positive steps."""
+        scale = abs(self._steps_per_deg)
+        steps, rate = self.stepping(now_s)
+        low, high = steps - at_most_deg * scale, steps + at_most_deg * scale
+        limits = StepLimits(low, high, math.inf, self.settings.max_accel_deg_s2 * scale)
+        self.follow(ramp(now_s, steps, rate, rate_deg_s * scale, limits))
+
+    def own_angle_deg(self, t_s: float) -> float:
+        """In the head's own sense of direction, which is backwards if it is mounted reversed."""
+        return self.angle_deg(t_s) * (-1 if self.settings.reversed else 1)
 
     def jam(self, jammed: bool, now_s: float) -> None:
         """Hold the rotor fast from now on, or free it. The steps go on as planned."""

@@ -12,7 +12,6 @@ import simpy
 from slewbench.hw.protocols import pelco_codec as codec
 from slewbench.hw.protocols.pelco_codec import Frame, PelcoOptions
 from slewbench.sim.turntable.device import Device
-from slewbench.sim.turntable.ramp import StepLimits, ramp
 from slewbench.sim.turntable.table import Turntable
 
 
@@ -45,29 +44,20 @@ class PelcoDevice(Device):
             self.after(self._options.reply_s, lambda: self.send(data))
 
     def _reading(self, axis: int) -> int:
-        own_deg = self._options.reading_sign[axis] * self._own_angle_deg(axis)
+        own_deg = self._options.reading_sign[axis] * self.table.axes[axis].own_angle_deg(
+            self.env.now
+        )
         return codec.to_wire(own_deg + self._options.reading_offset_deg[axis])
-
-    def _own_angle_deg(self, axis: int) -> float:
-        """In the head's own sense of direction, which is backwards if it is mounted reversed."""
-        motor = self.table.axes[axis]
-        return motor.angle_deg(self.env.now) * (-1 if motor.settings.reversed else 1)
 
     def _turn(self, axis: int, command: int, forward: int, back: int, index: int) -> None:
         direction = bool(command & forward) - bool(command & back)
         speeds = codec.speeds_deg_s(self.table.axes[axis].settings)
-        self._move(axis, direction * speeds[min(index, len(speeds) - 1)], math.inf)  # turbo is top
+        speed_deg_s = speeds[min(index, len(speeds) - 1)]  # turbo is top
+        self.table.axes[axis].turn(direction * speed_deg_s, math.inf, self.env.now)
 
     def _go_to(self, axis: int, hundredths: int) -> None:
         wanted_deg = codec.wrapped_deg(hundredths / 100 - self._options.reading_offset_deg[axis])
-        gap_deg = self._options.reading_sign[axis] * wanted_deg - self._own_angle_deg(axis)
-        top_deg_s = codec.speeds_deg_s(self.table.axes[axis].settings)[-1]
-        self._move(axis, math.copysign(top_deg_s, gap_deg), abs(gap_deg))
-
-    def _move(self, axis: int, rate_deg_s: float, at_most_deg: float) -> None:
         motor = self.table.axes[axis]
-        scale = abs(motor.settings.steps_per_deg)
-        steps, rate = motor.stepping(self.env.now)
-        low, high = steps - at_most_deg * scale, steps + at_most_deg * scale
-        limits = StepLimits(low, high, math.inf, motor.settings.max_accel_deg_s2 * scale)
-        motor.follow(ramp(self.env.now, steps, rate, rate_deg_s * scale, limits))
+        gap_deg = self._options.reading_sign[axis] * wanted_deg - motor.own_angle_deg(self.env.now)
+        top_deg_s = codec.speeds_deg_s(motor.settings)[-1]
+        motor.turn(math.copysign(top_deg_s, gap_deg), abs(gap_deg), self.env.now)
