@@ -11,6 +11,9 @@ from slewbench.sim.turntable.table import Turntable
 class Device(ABC):
     """A restart powers one off and builds another, on a table that stays where it is."""
 
+    boot_after_open_s: float | None = None
+    """An Arduino restarts when its port is opened, and spends this long in its bootloader."""
+
     def __init__(
         self, env: simpy.Environment, table: Turntable, send: Callable[[bytes], None]
     ) -> None:

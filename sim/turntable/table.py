@@ -12,6 +12,8 @@ class Turntable:
         self, truth: TurntableSettings, angles_deg: YawPitch, now_s: float, seed: int
     ) -> None:
         self.settings = truth
+        self.eeprom: dict[int, float] = {}
+        """What its electronics keep through a restart."""
         self.axes = [
             StepperAxis(axis, angle_deg, now_s)
             for axis, angle_deg in zip(truth.axes, angles_deg, strict=True)

@@ -36,6 +36,7 @@ class WiredTurntable:
         self._outbound = Wire(env, table.settings.byte_s, self._reach_host)
         self._inbound = Wire(env, table.settings.byte_s, self._reach_device)
         self._device: Device | None = build_device(env, table, self._outbound.write)
+        self._boot_after_open_s = self._device.boot_after_open_s
         self._reboots = 0
         self._jams = [0, 0]
 
@@ -52,6 +53,13 @@ class WiredTurntable:
         for index, fault in enumerate(faults):
             if fault.kind in OF_THE_TURNTABLE:
                 self._env.process(self._suffer(fault, stream(self._seed, f"fault {index}")))
+
+    def port_opened(self) -> None:
+        if self._boot_after_open_s is not None:
+            restart = self._powered_off()
+            next(restart)
+            booted = self._env.timeout(self._boot_after_open_s)
+            booted.callbacks.append(lambda _: next(restart, None))
 
     def close(self) -> None:
         if self._device:

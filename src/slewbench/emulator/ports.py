@@ -5,17 +5,21 @@ import os
 import select
 import socket
 import sys
+import time
 from typing import Protocol
 
 from slewbench.tracker.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 READ_BYTES = 256
+VACANT_POLL_S = 0.005
 
 
 class Port(Protocol):
     address: str
     """What to put in `turntable.port`."""
+    openings: int
+    """How many clients have opened it. `read` counts each before it gives that one's bytes."""
 
     def read(self, timeout_s: float) -> bytes: ...
 
@@ -52,6 +56,7 @@ class TcpPort:
         self._server.setblocking(False)
         self._client: socket.socket | None = None
         self.address = url_of("socket", self._server)
+        self.openings = 0
 
     def read(self, timeout_s: float) -> bytes:
         watched = [self._server, *([self._client] if self._client else [])]
@@ -65,6 +70,7 @@ class TcpPort:
             self._hang_up()
             with contextlib.suppress(OSError):
                 self._client = self._server.accept()[0]
+                self.openings += 1
                 self._client.setblocking(False)
                 self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return b""
@@ -85,28 +91,36 @@ class TcpPort:
 
 
 class PseudoTerminal:
-    """The far end is held open too, or reads would fail whenever no client has it."""
+    """Reads fail while no client has the far end, which is how an opening is seen."""
 
     def __init__(self) -> None:
         if sys.platform == "win32":
             raise InputError("--pty: Windows has no pseudo-terminals. Use --listen.")
         import tty
 
-        self._ours, self._theirs = os.openpty()
-        tty.setraw(self._theirs)
+        self._ours, theirs = os.openpty()
+        tty.setraw(theirs)
         os.set_blocking(self._ours, False)
-        self.address = os.ttyname(self._theirs)
+        self.address = os.ttyname(theirs)
+        os.close(theirs)
+        self.openings, self._vacant = 0, True
 
     def read(self, timeout_s: float) -> bytes:
-        if select.select([self._ours], [], [], timeout_s)[0]:
-            with contextlib.suppress(BlockingIOError):
-                return os.read(self._ours, READ_BYTES)
-        return b""
+        data = b""
+        was_vacant, self._vacant = self._vacant, False
+        if select.select([self._ours], [], [], 0 if was_vacant else timeout_s)[0]:
+            with contextlib.suppress(OSError):
+                data = os.read(self._ours, READ_BYTES)
+            self._vacant = not data
+        if self._vacant and was_vacant:
+            time.sleep(min(timeout_s, VACANT_POLL_S))
+        self.openings += was_vacant and not self._vacant
+        return data
 
     def write(self, data: bytes) -> None:
-        with contextlib.suppress(BlockingIOError):
-            os.write(self._ours, data)
+        if not self._vacant:
+            with contextlib.suppress(OSError):
+                os.write(self._ours, data)
 
     def close(self) -> None:
         os.close(self._ours)
-        os.close(self._theirs)

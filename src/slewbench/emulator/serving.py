@@ -81,6 +81,7 @@ class Emulator(ExitStack):
         env, origin_s = self._env, time.perf_counter()
         self._unix_origin_s = time.time()
         while True:
+            openings = self.port.openings
             wait_s = min(max(env.peek() - (time.perf_counter() - origin_s), 0.0), 0.1)
             if self._turntable.queued_s > MAX_QUEUED_S:
                 data = b""
@@ -89,6 +90,8 @@ class Emulator(ExitStack):
                 data = self.port.read(wait_s)
             if (now_s := time.perf_counter() - origin_s) > env.now:
                 env.run(now_s)
+            if self.port.openings > openings:
+                self._turntable.port_opened()
             if data:
                 self._turntable.write(data)
 
