@@ -12,7 +12,7 @@ from slewbench.tracker.types import Limits
 DEFAULT_TRACKER = "fast-meanshift"
 DEFAULT_CONTROLLER = "pd"
 SIM = "sim"
-USUAL_BAUD = {"pelco-d": 9600}
+USUAL_BAUD = {"pelco-d": 9600, "visca": 9600}
 MAX_SIDE_PX = 4096
 MAX_STEP_RATE_HZ = 1e6
 Side = Annotated[int, Field(ge=32, le=MAX_SIDE_PX)]
