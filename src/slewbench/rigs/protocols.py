@@ -5,13 +5,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from slewbench.hw.driver import Driver
+from slewbench.hw.protocols.grbl import GrblDriver
+from slewbench.hw.protocols.grbl_codec import GrblOptions
 from slewbench.hw.protocols.native import NativeDriver
 from slewbench.hw.protocols.pelco import PelcoDriver
 from slewbench.hw.protocols.pelco_codec import PelcoOptions
+from slewbench.hw.protocols.visca import ViscaDriver
+from slewbench.hw.protocols.visca_codec import ViscaOptions
 from slewbench.hw.rig import TurntableSettings
 from slewbench.loading import find, guarded
+from slewbench.sim.turntable.grbl_device import GrblDevice
 from slewbench.sim.turntable.native_device import NativeDevice
 from slewbench.sim.turntable.pelco_device import PelcoDevice
+from slewbench.sim.turntable.visca_device import ViscaDevice
 from slewbench.sim.turntable.wired import DeviceFactory
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.settings import KeyPath, Settings, dotted, parse
@@ -31,6 +37,12 @@ PROTOCOLS = {
     ),
     "pelco-d": Protocol(
         PelcoDriver, PelcoDevice, PelcoOptions, "CCTV domes and RS-485 positioners; no watchdog"
+    ),
+    "visca": Protocol(
+        ViscaDriver, ViscaDevice, ViscaOptions, "conference cameras; coarse speeds, no watchdog"
+    ),
+    "grbl": Protocol(
+        GrblDriver, GrblDevice, GrblOptions, "Arduino and CNC shield, GRBL 1.1; needs --at"
     ),
 }
 
