@@ -3,11 +3,12 @@
 import math
 
 from slewbench.hw.driver import Driver, Restarted
+from slewbench.hw.locator import MAX_DISAGREEMENT_DEG, Disagreement
 from slewbench.hw.protocols import native_codec as codec
 from slewbench.hw.protocols.native_codec import Flag, SetLimits, SetRate, Status, Stop
-from slewbench.hw.rig import TurntableSettings
+from slewbench.hw.rig import AxisSettings, TurntableSettings
 from slewbench.tracker.errors import RigFault
-from slewbench.tracker.types import AXES, Abilities, AxisReading, Reading, YawPitch
+from slewbench.tracker.types import AXES, Abilities, AxisReading, Reading, YawPitch, clamp
 
 WATCHDOG_S = 0.25
 MIN_EXCHANGE_S = 0.004
@@ -16,11 +17,19 @@ ESCAPE_ALLOWANCE = 1.15
 MAX_CLOCK_DRIFT = 0.005
 """An Arduino's ceramic resonator is good to about half a percent."""
 READINGS_AT_RAIL_TO_FAULT = 5
+SLIP_ALLOWED_DEG = MAX_DISAGREEMENT_DEG + 0.7
+SLIP_FORGIVEN_SHARE = 0.25
+"""The device's check is the looser, so that the host's names the cause whenever it can hear."""
 _POT_FLAGS = int(Flag.YAW_POT_AT_RAIL), int(Flag.PITCH_POT_AT_RAIL)
 _NO_LIMITS = int(Flag.NO_LIMITS)
 _NOTICES = {
     int(Flag.WATCHDOG): ("watchdog", "The turntable heard no command in time, and stopped itself."),
     int(Flag.BAD_FRAME): ("damaged-frames", "The link is losing or corrupting bytes."),
+    int(Flag.RATE_CAPPED): (
+        "rate-capped",
+        "The turntable cannot step as fast as the rig file asks. Lower microsteps, on the motor "
+        "driver and in the file, or max_rate_deg_s.",
+    ),
 }
 
 
@@ -56,16 +65,25 @@ class NativeDriver(Driver):
             self._limits += sorted(round((end - offset_deg) * scale) for end in axis.range_deg)
             self._limits.append(math.ceil(axis.max_rate_deg_s * abs(scale)))
             self._limits.append(math.ceil(axis.max_accel_deg_s2 * abs(scale)))
+        self._limits += [field for axis in self._axes for field in _feedback_fields(axis)]
 
     def drive(self, rates_deg_s: YawPitch, now_s: float) -> bytes:
         sequence = self._next_sequence()
         if not self._armed:  # the device moves only once it has limits; repeat until it says so
             self._limits_sequences.add(sequence)
-            return codec.encode(SetLimits(sequence, *self._limits))
+            data = codec.encode(SetLimits(sequence, *self._limits))
+            # It is longer than an exchange, so on a slow link repeats would pile up.
+            answered_s = len(data) * self.turntable.byte_s + 2 * self.abilities.exchange_s
+            self.busy, self.due_s = True, now_s + answered_s
+            return data
         # Truncated, so that rounding never exceeds what the guard allowed.
         yaw = int(rates_deg_s.yaw * self._steps_per_deg[0] * codec.RATE_UNITS_PER_STEP_S)
         pitch = int(rates_deg_s.pitch * self._steps_per_deg[1] * codec.RATE_UNITS_PER_STEP_S)
         return codec.encode(SetRate(sequence, yaw, pitch))
+
+    def follow_up(self, now_s: float) -> bytes:
+        self.busy = False
+        return super().follow_up(now_s)
 
     def receive(self, data: bytes, now_s: float) -> list[Reading]:
         messages = self._decoder.feed(data)
@@ -80,7 +98,9 @@ class NativeDriver(Driver):
             raise Restarted
         if self._armed and status.flags:
             self.notices += [notice for flag, notice in _NOTICES.items() if status.flags & flag]
-        self._armed = self._armed or status.sequence in self._limits_sequences
+            _raise_faults(status.flags)
+        if not self._armed and status.sequence in self._limits_sequences:
+            self._armed, self.busy, self.due_s = True, False, math.inf
         t_s = self._clock.host_time_s(status.time_us, now_s - self._status_s)
         yaw_scale, pitch_scale = self._steps_per_deg
         return Reading(
@@ -94,11 +114,7 @@ class NativeDriver(Driver):
             return None
         self._at_rail[axis] = self._at_rail[axis] + 1 if status.flags & _POT_FLAGS[axis] else 0
         if self._at_rail[axis] >= READINGS_AT_RAIL_TO_FAULT:
-            raise RigFault(
-                f"The {AXES[axis]} potentiometer is open: it reads a supply rail. Check its three "
-                f"wires, or set turntable.{AXES[axis]}.potentiometer.fitted = false.",
-                "open-potentiometer",
-            )
+            raise _open_potentiometer(AXES[axis])
         if self._at_rail[axis]:
             return None
         share = (status.pitch_pot if axis else status.yaw_pot) / codec.POT_FULL_SCALE
@@ -109,6 +125,42 @@ class NativeDriver(Driver):
     def _next_sequence(self) -> int:
         self._sequence = (self._sequence + 1) % 256
         return self._sequence
+
+
+def _feedback_fields(axis: AxisSettings) -> tuple[int, int, int]:
+    pot = axis.potentiometer
+    if not pot.fitted:
+        return 0, 0, 0
+    per_deg = codec.POT_FULL_SCALE / pot.span_deg
+    per_step = (-per_deg if pot.reversed else per_deg) / axis.steps_per_deg
+    noise_deg = pot.noise_counts * pot.count_deg / 2
+    allowed_deg = SLIP_ALLOWED_DEG + axis.backlash_deg + noise_deg + 1 / abs(axis.steps_per_deg)
+    return (
+        clamp(round(per_step * codec.POT_PER_STEP_UNITS), -(2**31), 2**31 - 1),
+        min(round(allowed_deg * per_deg), codec.POT_FULL_SCALE - 1),
+        round((SLIP_FORGIVEN_SHARE + math.tau * pot.linearity) * codec.SHARE_UNITS),
+    )
+
+
+def _raise_faults(flags: int) -> None:
+    for axis, name in enumerate(AXES) if flags & codec.FAULTS else ():
+        if flags >> axis & Flag.YAW_POT_OPEN:
+            raise _open_potentiometer(name)
+        if flags >> axis & Flag.YAW_SLIPPED:
+            raise Disagreement(
+                f"The turntable stopped itself: the {name} potentiometer does not follow the "
+                "steps. Check for a stalled motor or a stuck potentiometer, then "
+                f"turntable.{name}.reversed and gear_ratio in the rig file.",
+                name,
+            )
+
+
+def _open_potentiometer(name: str) -> RigFault:
+    return RigFault(
+        f"The {name} potentiometer is open: it reads a supply rail. Check its three wires, or set "
+        f"turntable.{name}.potentiometer.fitted = false.",
+        "open-potentiometer",
+    )
 
 
 class DeviceClock:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 END, ESC, ESCAPED_END, ESCAPED_ESC = b"\xc0", b"\xdb", b"\xdb\xdc", b"\xdb\xdd"
 RATE_UNITS_PER_STEP_S = 256
 POT_FULL_SCALE = 65536
+POT_PER_STEP_UNITS, SHARE_UNITS = 65536, 256
 CLOCK_WRAP_US = 1 << 32
 _CRC = struct.Struct("<I")
 
@@ -25,6 +26,15 @@ class Flag(IntFlag):
     PITCH_AT_LIMIT = 0x20
     YAW_POT_AT_RAIL = 0x40
     PITCH_POT_AT_RAIL = 0x80
+    YAW_SLIPPED = 0x100
+    PITCH_SLIPPED = 0x200
+    YAW_POT_OPEN = 0x400
+    PITCH_POT_OPEN = 0x800
+    RATE_CAPPED = 0x1000
+
+
+FAULTS = int(Flag.YAW_SLIPPED | Flag.PITCH_SLIPPED | Flag.YAW_POT_OPEN | Flag.PITCH_POT_OPEN)
+"""Any of these stops both axes until the next SetLimits."""
 
 
 class Stop(NamedTuple):
@@ -40,6 +50,8 @@ class SetRate(NamedTuple):
 
 
 class SetLimits(NamedTuple):
+    """A `pot_per_step` of 0 leaves that axis's potentiometer unchecked."""
+
     sequence: int
     watchdog_ms: int
     yaw_low_steps: int
@@ -50,6 +62,12 @@ class SetLimits(NamedTuple):
     pitch_high_steps: int
     pitch_max_steps_s: int
     pitch_accel_steps_s2: int
+    yaw_pot_per_step: int = 0
+    yaw_slip_allowed: int = 0
+    yaw_slip_forgiven: int = 0
+    pitch_pot_per_step: int = 0
+    pitch_slip_allowed: int = 0
+    pitch_slip_forgiven: int = 0
 
 
 class Status(NamedTuple):
@@ -68,7 +86,7 @@ Message = Stop | SetRate | SetLimits | Status
 _LAYOUTS: dict[type[Message], tuple[int, struct.Struct]] = {
     Stop: (0x01, struct.Struct("<BB")),
     SetRate: (0x02, struct.Struct("<BBii")),
-    SetLimits: (0x03, struct.Struct("<BBHiiIIiiII")),
+    SetLimits: (0x03, struct.Struct("<BBHiiIIiiIIiHHiHH")),
     Status: (0x81, struct.Struct("<BBIiiHHH")),
 }
 _BY_CODE = {code: (kind, layout) for kind, (code, layout) in _LAYOUTS.items()}
@@ -109,6 +127,8 @@ class Decoder:
 
 
 def _decode(frame: bytes) -> Message | None:
+    if frame.count(ESC) != frame.count(ESCAPED_END) + frame.count(ESCAPED_ESC):
+        return None
     frame = frame.replace(ESCAPED_END, END).replace(ESCAPED_ESC, ESC)
     if frame[0] not in _BY_CODE:
         return None

@@ -8,14 +8,12 @@ import simpy
 from slewbench.hw.protocols import native_codec as codec
 from slewbench.hw.protocols.native_codec import Flag, SetLimits, SetRate, Status, Stop
 from slewbench.sim.turntable.device import Device
+from slewbench.sim.turntable.feedback_check import FeedbackCheck
 from slewbench.sim.turntable.mechanics import StepperAxis
 from slewbench.sim.turntable.ramp import StepLimits, ramp
 from slewbench.sim.turntable.table import Turntable
 
-RAIL_SHARE = 1 / 256
-"""A potentiometer reading this near either end of the scale is taken for a broken wire."""
-_AT_LIMIT = Flag.YAW_AT_LIMIT, Flag.PITCH_AT_LIMIT
-_AT_RAIL = Flag.YAW_POT_AT_RAIL, Flag.PITCH_POT_AT_RAIL
+_AT_LIMIT = int(Flag.YAW_AT_LIMIT), int(Flag.PITCH_AT_LIMIT)
 
 
 class NativeDevice(Device):
@@ -34,7 +32,8 @@ class NativeDevice(Device):
         self._fed_at_s: float | None = None
         """When the last rate came; None while the watchdog is not running."""
         self._sequence: int | None = None
-        self._events = 0
+        self._events = self._faults = 0
+        self._checks = FeedbackCheck(), FeedbackCheck()
 
     def receive(self, data: bytes) -> None:
         for message in self._decoder.feed(data):
@@ -59,9 +58,11 @@ class NativeDevice(Device):
         self._limits = [
             self._within_ability(StepLimits(low + origin, high + origin, rate, accel), axis)
             for (low, high, rate, accel), origin, axis in zip(
-                (message[2:6], message[6:]), self._origins, self.table.axes, strict=True
+                (message[2:6], message[6:10]), self._origins, self.table.axes, strict=True
             )
         ]
+        self._checks = FeedbackCheck(*message[10:13]), FeedbackCheck(*message[13:])
+        self._faults = 0
         self._turn(0, 0)
 
     def _within_ability(self, asked: StepLimits, axis: StepperAxis) -> StepLimits:
@@ -111,9 +112,12 @@ class NativeDevice(Device):
             share = self.table.potentiometers[index].read(axis.angle_deg(now_s))
             if self._limits and not self._limits[index].low < count < self._limits[index].high:
                 flags |= _AT_LIMIT[index]
-            if not RAIL_SHARE < share < 1 - RAIL_SHARE:
-                flags |= _AT_RAIL[index]
             steps.append(count - self._origins[index])
             pots.append(round(share * codec.POT_FULL_SCALE))
+            flags |= self._checks[index].flags(steps[-1], pots[-1]) << index
+        self._faults |= flags & codec.FAULTS
+        if self._faults:
+            self._turn(0, 0)
+            flags |= self._faults
         time_us = round((now_s - self._booted_at_s) * 1e6) % codec.CLOCK_WRAP_US
         return Status(sequence, time_us, steps[0], steps[1], pots[0], pots[1], int(flags))
