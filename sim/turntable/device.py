@@ -13,6 +13,8 @@ class Device(ABC):
 
     boot_after_open_s: float | None = None
     """An Arduino restarts when its port is opened, and spends this long in its bootloader."""
+    has_uart = False
+    """It times each byte itself, so it is given bytes as they start down the wire."""
 
     def __init__(
         self, env: simpy.Environment, table: Turntable, send: Callable[[bytes], None]

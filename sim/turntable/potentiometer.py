@@ -35,10 +35,13 @@ class Potentiometer:
             share = fault(share)
         return clamp(share, 0.0, 1.0)
 
+    def samples(self, angle_deg: float) -> list[float]:
+        """The noisy voltages that make one reading, as shares of the supply."""
+        noise = self._settings.noise_counts / (1 << self._settings.adc_bits)
+        return list(self._rng.normal(self.wiper(angle_deg), noise, SAMPLES_PER_READING).tolist())
+
     def read(self, angle_deg: float) -> float:
         """The mean of noisy, quantised samples, as a share of full scale."""
         counts = 1 << self._settings.adc_bits
-        level = self.wiper(angle_deg) * counts
-        samples = self._rng.normal(level, self._settings.noise_counts, SAMPLES_PER_READING)
-        mean = sum(samples.astype(int).tolist()) / SAMPLES_PER_READING
-        return clamp(float(mean), 0.0, counts - 1.0) / counts
+        mean = sum([int(share * counts) for share in self.samples(angle_deg)]) / SAMPLES_PER_READING
+        return clamp(mean, 0.0, counts - 1.0) / counts

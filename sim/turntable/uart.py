@@ -16,6 +16,8 @@ class Wire:
         self._byte_s = byte_s
         self._deliver = deliver
         self._free_at_s = -math.inf
+        self.delivers_early = False
+        """At the first start bit instead."""
 
     @property
     def queued_s(self) -> float:
@@ -23,6 +25,7 @@ class Wire:
 
     def write(self, data: bytes) -> None:
         now_s = self._env.now
-        self._free_at_s = max(self._free_at_s, now_s) + len(data) * self._byte_s
-        arrival = self._env.timeout(self._free_at_s - now_s)
+        start_s = max(self._free_at_s, now_s)
+        self._free_at_s = start_s + len(data) * self._byte_s
+        arrival = self._env.timeout((start_s if self.delivers_early else self._free_at_s) - now_s)
         arrival.callbacks.append(lambda _: self._deliver(data))

@@ -37,6 +37,7 @@ class WiredTurntable:
         self._inbound = Wire(env, table.settings.byte_s, self._reach_device)
         self._device: Device | None = build_device(env, table, self._outbound.write)
         self._boot_after_open_s = self._device.boot_after_open_s
+        self._inbound.delivers_early = self._device.has_uart
         self._reboots = 0
         self._jams = [0, 0]
 
