@@ -166,6 +166,9 @@ class TurntableSettings(Settings):
     baud: int = Field(
         115_200, ge=1200, le=4_000_000, description="8N1. The default is the protocol's usual one."
     )
+    device: Annotated[Literal["model", "firmware"], AnyCase] = Field(
+        "model", description="When simulated: a model, or the real `native` firmware under simavr."
+    )
     options: dict[str, Any] = Field({}, description="The protocol's own settings.")
     yaw: AxisSettings = AxisSettings()
     pitch: PitchSettings = PitchSettings()
