@@ -70,6 +70,15 @@ def protocol_of(
 
 def device_of(turntable: TurntableSettings, name_key: Callable[[KeyPath], str]) -> DeviceFactory:
     device = protocol_of(turntable, name_key).device
+    if turntable.device == "firmware":
+        if device is not NativeDevice:
+            raise InputError(
+                f"{name_key(('turntable', 'device'))}: the firmware speaks native, not "
+                f"{turntable.protocol}. Remove this key, or set turntable.protocol to native."
+            )
+        from slewbench.sim.turntable.firmware_device import firmware_factory
+
+        return firmware_factory(turntable.baud, name_key(("turntable", "baud")))
     if device is None:
         raise InputError(
             f"{name_key(('turntable', 'protocol'))}: {turntable.protocol} has no simulated device. "
