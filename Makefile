@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint firmware flash clean
 
 demo: $(VENV)/installed
 	$(BIN)/slewbench run figure-eight
@@ -15,6 +15,12 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+firmware: $(VENV)/installed
+	$(BIN)/slewbench firmware $(FLAGS)
+
+flash: $(VENV)/installed
+	$(BIN)/slewbench firmware --flash $(or $(PORT),$(error Name the board's port: make flash PORT=/dev/ttyACM0)) $(FLAGS)
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "slewbench needs Python 3.11 or later: make PYTHON=python3.11")'

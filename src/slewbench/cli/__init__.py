@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from slewbench.cli import catalogue, emulation, footage, runs, viewing
+from slewbench.cli import catalogue, emulation, firmware, footage, runs, viewing
 
 app = typer.Typer(
     help="A test bench for pan-tilt tracking cameras. Try: slewbench run figure-eight",
@@ -22,6 +22,7 @@ app.command("list")(catalogue.show)
 app.command("view")(viewing.view)
 app.command("track")(footage.track)
 app.command("emulate")(emulation.emulate)
+app.command("firmware")(firmware.firmware)
 
 
 def _print_version(wanted: bool) -> None:
