@@ -17,7 +17,7 @@ STEPS_PER_UNIT, TOP_FEED, ACCEL, TRAVEL = 100, 110, 120, 130
 """Numbers of `$` settings. Those from 100 are for X; the next is for Y."""
 ALWAYS_POWERED = 255
 PLANNER_BLOCKS = 15
-COMMITTED_S = 0.05
+COMMITTED_S = 0.045
 """Motion this near has gone to the step buffer, and neither a new line nor a cancel changes it."""
 MM_PER_INCH = 25.4
 MAX_LINE_BYTES = 256

@@ -37,16 +37,20 @@ class GrblDevice(Device):
     ) -> None:
         super().__init__(env, table, send)
         self._settings = table.eeprom
+        blank = False
         if not self._settings:
             options = GrblOptions.model_validate(table.settings.options)
             self._settings.update(grbl_settings.first_settings(table.settings, options))
-            if options.blank_eeprom:
+            if blank := options.blank_eeprom:
                 self._say("error:7", *grbl_settings.listed(self._settings))
         self._origin = self._steps()
         self._locked = bool(self._settings[codec.HOMING])
         self._era = 0
         """Counts resets and alarms, which drop whatever was scheduled before them."""
+        self._owed_ok = False
+        """For the line that broke a soft limit, which is answered only on the reset."""
         self._start()
+        self._say(*[">:error:7"] * 2 * blank)  # one for each unreadable start-up line
 
     def receive(self, data: bytes) -> None:
         for byte in (data[at : at + 1] for at in range(len(data))):
@@ -85,7 +89,8 @@ class GrblDevice(Device):
         self._say("", "Grbl 1.1h ['$' for help]", *["[MSG:'$H'|'$X' to unlock]"] * self._locked)
 
     def _say(self, *lines: str) -> None:
-        self.send("".join(f"{line}\r\n" for line in lines).encode())
+        if lines:
+            self.send("".join(f"{line}\r\n" for line in lines).encode())
 
     def _at(self, t_s: float, action: Callable[[], None]) -> None:
         era = self._era
@@ -193,6 +198,7 @@ class GrblDevice(Device):
             if not all(inside):
                 if jog:
                     raise Refusal(words.BEYOND_TRAVEL)
+                self._owed_ok = True
                 return self._alarm(SOFT_LIMIT, self._demand_reset)
         self._modes, self._position = self._modes if jog else modes, target
         x, y = (self._origin[n] + round(target[n] * self._steps_per_unit(n)) for n in (0, 1))
@@ -246,7 +252,8 @@ class GrblDevice(Device):
         if self._moving:
             self._alarm(RESET_IN_MOTION, self._start)
         else:
-            self._era += 1
+            self._say(*["ok"] * self._owed_ok)
+            self._era, self._owed_ok = self._era + 1, False
             self._start()
 
     def _alarm(self, number: int, then: Callable[[], None]) -> None:
