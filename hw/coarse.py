@@ -6,6 +6,10 @@ from collections.abc import Sequence
 
 from slewbench.tracker.types import clamp
 
+REST_SHARE = 0.15
+"""Of the slowest speed. Smaller rates are dropped: added up, they would each become a nudge that
+overshoots, and the head would hunt round a parked object for ever."""
+
 
 class SpeedPicker:
     """Alternates between the speeds either side of a rate, so that their mean is that rate."""
@@ -17,6 +21,9 @@ class SpeedPicker:
     def pick(self, rate_deg_s: float, top_deg_s: float) -> float:
         """Never faster than `top_deg_s`, which is the most that the guard allows this way."""
         speeds, sign = self._speeds_deg_s, math.copysign(1.0, rate_deg_s)
+        if abs(rate_deg_s) < REST_SHARE * speeds[1]:
+            self._owed_deg_s = 0.0
+            return 0.0
         index = bisect_right(speeds, abs(rate_deg_s))
         slower = speeds[index - 1]
         faster = speeds[index] if index < len(speeds) and speeds[index] <= top_deg_s else slower
