@@ -29,7 +29,10 @@ class Session:
         self._rig = runner.rig
         self._loop = Loop(runner.rig, tracker, controller, runner.history, runner.abilities)
         self._ideal = tracker if isinstance(tracker, IdealTracker) else None
-        self._witness = Witness(runner.rig, runner.camera.rides_on_head)
+        reading = runner.history.fixes[-1].reading
+        counting = [axis for axis in (0, 1) if reading[axis].pot_deg is None]
+        blind_axes = () if runner.abilities.knows_zero else counting
+        self._witness = Witness(runner.rig, runner.camera.rides_on_head, blind_axes)
         self._fresh_at_s = runner.now_s + runner.rig.camera.latency_s
         self._frozen = False
 

@@ -2,11 +2,13 @@
 
 A frame that repeats while the head turns is stale, and following it would run the head away. The
 background's shift between two frames is how the camera really turned: that exposes an axis whose
-motor and feedback are both backwards, and tells a stalled motor from a stuck potentiometer.
+motor and feedback are both backwards, and tells a stalled motor from a stuck potentiometer. On an
+axis that only counts its steps, it is the one thing that can show a stall at all.
 """
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
@@ -23,6 +25,7 @@ MOVED_PX = 2.0
 TRIAL_SHARE = 1 / 60
 """Of the field of view: the turn over which a direction is judged."""
 TRIALS, CONVICTIONS = 4, 2
+STALL_TRIAL_SHARE, STALL_CONVICTIONS = 1 / 20, 3
 SMALL_WIDTH_PX = 160
 CLEAR_PEAK = 0.2
 KEPT_SIGHTS, SIGHT_EVERY_S = 16, 0.05
@@ -35,7 +38,7 @@ class Sight(NamedTuple):
 
 
 class Witness:
-    def __init__(self, rig: Rig, rides_on_head: bool) -> None:
+    def __init__(self, rig: Rig, rides_on_head: bool, blind_axes: Iterable[int] = ()) -> None:
         self._lens = lens = rig.camera.lens
         self._whole = Bounds(0, 0, lens.width_px, lens.height_px)
         self._rides_on_head = rides_on_head
@@ -46,6 +49,10 @@ class Witness:
         self._recent: deque[Sight] = deque(maxlen=KEPT_SIGHTS)
         self._on_trial: dict[int, Sight | None] = {0: None, 1: None} if rides_on_head else {}
         self._trials, self._convictions = [0, 0], [0, 0]
+        self._blind: dict[int, Sight | None] = dict.fromkeys(blind_axes if rides_on_head else ())
+        self._stalls: dict[int, int] = {}
+        """Trials running that showed no turn. Only for axes once seen to turn, as a caption or a
+        bare wall also looks still."""
 
     def is_stale(self, capture: Capture, image: Image, drawn: Bounds, head_deg: YawPitch) -> bool:
         """Whether this frame is an earlier one again, though the head has turned since."""
@@ -62,7 +69,7 @@ class Witness:
         return False
 
     def watch(self, sight: Sight) -> None:
-        """Raises RigFault when the picture shows an axis turning the wrong way."""
+        """Raises RigFault when the picture shows an axis turning the wrong way, or not at all."""
         if not self._recent or sight.capture.t_s - self._recent[-1].capture.t_s >= SIGHT_EVERY_S:
             self._recent.append(sight)
         for axis, since in list(self._on_trial.items()):
@@ -71,6 +78,12 @@ class Witness:
                 since = None
             if axis in self._on_trial and (not since or sight.capture.t_s - since.capture.t_s > 2):
                 self._on_trial[axis] = sight
+        for axis, since in self._blind.items():
+            turned_deg = abs(sight.head_deg[axis] - since.head_deg[axis]) if since else math.inf
+            if turned_deg >= self._lens.hfov_deg * STALL_TRIAL_SHARE + self._moved_deg:
+                self._blind[axis] = sight
+                if since:
+                    self._judge_stall(axis, self._share_seen(axis, since, sight))
 
     def explained(self, fault: Disagreement) -> RigFault:
         """The same fault with its cause narrowed, if the picture can do that."""
@@ -109,6 +122,18 @@ class Witness:
             )
         if share > 0.35 or self._trials[axis] >= TRIALS + self._convictions[axis]:
             del self._on_trial[axis]
+
+    def _judge_stall(self, axis: int, share: float) -> None:
+        if share > 0.35:
+            self._stalls[axis] = 0
+        elif abs(share) < 0.15 and axis in self._stalls:
+            self._stalls[axis] += 1
+            if self._stalls[axis] >= STALL_CONVICTIONS:
+                raise RigFault(
+                    f"The {AXES[axis]} motor has stalled: steps go out, but the picture does not "
+                    "move. Check for a jam, then centre the head and run again with --at 0,0.",
+                    "stalled-motor",
+                )
 
     def _share_seen(self, axis: int, before: Sight, after: Sight) -> float:
         """How much of an axis's believed turn the background shows; NaN if it is unclear."""
