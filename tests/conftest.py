@@ -32,6 +32,20 @@ def pytest_addoption(parser):
     parser.addoption("--at", metavar="YAW,PITCH", help="where it is, if it cannot tell")
 
 
+@pytest.fixture(scope="session")
+def toolchain():
+    """For tests that build the firmware."""
+    from slewbench.hw.firmware import build
+    from slewbench.sim.turntable.avr import harness
+
+    try:
+        for name in ("avr-gcc", "avr-objcopy", "avrdude"):
+            build.tool(name)
+        harness()
+    except build.MissingTool as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
 @pytest.fixture
 def write(tmp_path):
     """Writes a file in the test's folder, and gives its path."""

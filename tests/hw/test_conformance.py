@@ -1,7 +1,8 @@
 """What every driver must do, judged by its own readings so that a real head can be judged too.
 
-It runs in lock-step on each protocol's simulated device, and with `-m hardware --rig FILE` on the
-turntable in that file. No test turns an axis more than about 8° from where it was.
+It runs in lock-step on each protocol's simulated device and on the firmware under simavr, and with
+`-m hardware --rig FILE` on the turntable in that file. No test turns an axis more than about 8°
+from where it was.
 """
 
 import math
@@ -18,9 +19,12 @@ AHEAD = {"car.waypoints_m": [[0.0, 20.0]], "rig.camera.source": "sim"}
 both_axes = pytest.mark.parametrize("axis", [0, 1], ids=["yaw", "pitch"])
 
 
-@pytest.fixture(params=[*PROTOCOLS, pytest.param("real", marks=pytest.mark.hardware)])
+@pytest.fixture(params=[*PROTOCOLS, "firmware", pytest.param("real", marks=pytest.mark.hardware)])
 def connect(request):
-    if request.param != "real":
+    if request.param == "firmware":
+        request.getfixturevalue("toolchain")
+        rig, at, chosen = None, None, {"rig.turntable.device": "firmware"}
+    elif request.param != "real":
         rig, at, chosen = None, None, {"rig.turntable.protocol": request.param}
     elif rig := request.config.getoption("--rig"):
         at, chosen = request.config.getoption("--at"), {}
