@@ -13,7 +13,7 @@ from slewbench.tracker.types import Limits
 DEFAULT_TRACKER = "fast-meanshift"
 DEFAULT_CONTROLLER = "pd"
 SIM = "sim"
-USUAL_BAUD = {"pelco-d": 9600}
+USUAL_BAUD = {"pelco-d": 9600, "visca": 9600}
 MAX_SIDE_PX = 4096
 MAX_STEP_RATE_HZ = 1e6
 Side = Annotated[int, Field(ge=32, le=MAX_SIDE_PX)]
@@ -167,6 +167,9 @@ class TurntableSettings(Settings):
     protocol: str = Field("native", description="A name from `slewbench list`, or file.py:Name.")
     baud: int = Field(
         115_200, ge=1200, le=4_000_000, description="8N1. The default is the protocol's usual one."
+    )
+    device: Annotated[Literal["model", "firmware"], AnyCase] = Field(
+        "model", description="When simulated: a model, or the real `native` firmware under simavr."
     )
     options: dict[str, Any] = Field({}, description="The protocol's own settings.")
     yaw: AxisSettings = AxisSettings()

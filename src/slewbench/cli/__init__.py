@@ -9,6 +9,7 @@ from slewbench.cli import (
     catalogue,
     emulation,
     evaluation,
+    firmware,
     footage,
     regression,
     runs,
@@ -39,6 +40,7 @@ app.command("compare")(regression.compare)
 app.command("sweep")(sweeps.sweep)
 app.command("init")(starting.init)
 app.command("schema")(starting.schema)
+app.command("firmware")(firmware.firmware)
 
 
 def _print_version(wanted: bool) -> None:
