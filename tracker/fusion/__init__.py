@@ -1,0 +1,1 @@
+"""`fusion`: a correlation filter, colour statistics and remembered views, weighed together."""

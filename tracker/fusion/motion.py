@@ -1,0 +1,64 @@
+"""Where the object should be next: its own velocity, plus the shift that the head causes.
+
+This is an alpha-beta filter that normally believes each sighting. When a sighting is suspect and
+the object has been moving steadily, it holds its course instead, so that an occluder's edge or a
+passing look-alike cannot drag it away.
+"""
+
+import math
+
+from slewbench.tracker.fusion.ramp import ramp
+from slewbench.tracker.types import Hint, clamp
+
+QUICK_RATE = 0.3
+STEADY_RATE = 0.06
+SUSPECT_GAIN = 0.08
+STEADY_WANDER = 0.03
+"""Boxes a frame off the steady course. Motion is not steady at all from twice this."""
+WANDER_RATE = 0.03
+MAX_WANDER = 0.3
+
+
+class Motion:
+    """Places and velocities are complex numbers: x + iy."""
+
+    def __init__(self, x: float, y: float) -> None:
+        self._wander = 0.0
+        self._frame_s = 0.0
+        self._steps = 0
+        self.jump(x, y)
+
+    @property
+    def steadiness(self) -> float:
+        return 1 - ramp(self._wander, STEADY_WANDER, 2 * STEADY_WANDER)
+
+    def expected(self, hint: Hint) -> tuple[float, float]:
+        place_px = self._place_px + complex(*hint.shift_px) + self._quick_px_s * hint.dt_s
+        return place_px.real, place_px.imag
+
+    def follow(self, hint: Hint, x: float, y: float, size_px: float, suspicion: float) -> None:
+        self._steps += 1
+        rate = max(WANDER_RATE, 1 / self._steps)
+        self._frame_s += rate * (hint.dt_s - self._frame_s)
+        dt_s = max(hint.dt_s, self._frame_s, 1e-3)  # jitter can put two frames at almost one time
+        expected_px = complex(*self.expected(hint))
+        surprise_px = complex(x, y) - expected_px
+        belief = 1 - suspicion * self.steadiness
+
+        wander = abs((self._quick_px_s - self._steady_px_s) * dt_s + surprise_px) / size_px
+        self._wander += belief * rate * (min(wander, MAX_WANDER) - self._wander)
+        self._place_px = expected_px + max(belief, SUSPECT_GAIN) * surprise_px
+        quick_px_s = self._quick_px_s + QUICK_RATE * surprise_px / dt_s
+        self._quick_px_s = self._steady_px_s + belief * (quick_px_s - self._steady_px_s)
+        self._steady_px_s += belief * STEADY_RATE * (self._quick_px_s - self._steady_px_s)
+
+    def coast(self, hint: Hint, coasted: float, width_px: int, height_px: int) -> None:
+        """Carry on unseen, ever more slowly as `coasted` passes 1, and stay in the picture."""
+        x, y = self.expected(hint)
+        self._place_px = complex(clamp(x, 0.0, width_px), clamp(y, 0.0, height_px))
+        self._quick_px_s = self._steady_px_s * math.exp(-coasted * coasted)
+
+    def jump(self, x: float, y: float) -> None:
+        """The leap on finding the object again is not a velocity."""
+        self._place_px = complex(x, y)
+        self._quick_px_s = self._steady_px_s = 0j

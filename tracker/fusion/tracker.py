@@ -1,0 +1,201 @@
+"""The `fusion` tracker. Each frame: predict, look, judge, and then follow or coast.
+
+A sighting is followed and learned from as far as its confidence allows. While confidence is low,
+the whole picture is searched as well; a place found there must be much better than the expected
+one. docs/fusion.md describes the parts.
+"""
+
+import math
+from collections.abc import Sequence
+
+from slewbench.tracker.errors import InputError
+from slewbench.tracker.fusion.appearance import PINNED, Appearance, Prior, Sighting
+from slewbench.tracker.fusion.audit import audit
+from slewbench.tracker.fusion.excerpt import Excerpt
+from slewbench.tracker.fusion.framing import Framing
+from slewbench.tracker.fusion.judge import Judge
+from slewbench.tracker.fusion.motion import Motion
+from slewbench.tracker.fusion.pose import CORNER_SHARE, Pose
+from slewbench.tracker.fusion.ramp import ramp
+from slewbench.tracker.fusion.search import identity, search
+from slewbench.tracker.fusion.settings import FusionSettings
+from slewbench.tracker.pixels import Levels, check_image, first_box
+from slewbench.tracker.types import Box, Hint, Image, Observation, State, clamp
+
+NO_HINT = Hint(1 / 30)
+MIN_SIDE_PX = 6.0
+"""A box shrinks no further, unless the operator's was smaller."""
+OPEN_REACH = 0.7
+OPEN_STRENGTH = 0.4
+WARY_REACH = 0.3
+WARY_STRENGTH = 0.9
+REAPPEARS_ABOVE = 0.6
+WEAK_TRUST = 0.3
+CROWDED_TRUST = 0.25
+COVERED_GAP = 0.2
+COVERED_BELOW = 0.85
+"""A side this far inside the box, with less confidence than this, is behind something."""
+SEARCH_MARGIN = 0.15
+WEAK_FRAMES_PER_SEARCH = 4
+FRAMES_PER_AUDIT = 10
+
+
+class FusionTracker:
+    def __init__(self, settings: FusionSettings) -> None:
+        self._settings = settings
+        self._track: _Track | None = None
+
+    def init(self, image: Image, box: Sequence[float]) -> None:
+        self._track = _Track(image, first_box(image, box), self._settings)
+
+    def window(self, hint: Hint | None = None) -> Box | None:
+        return self._track.window(_usable(hint)) if self._track else None
+
+    def update(self, image: Image, hint: Hint | None = None) -> Observation:
+        if self._track is None:
+            raise InputError("The tracker has no object yet. Call init(image, box) first.")
+        check_image(image)
+        return self._track.update(image, _usable(hint))
+
+
+def _usable(hint: Hint | None) -> Hint:
+    if hint is None or not math.isfinite(hint.dt_s + sum(hint.shift_px)):
+        return NO_HINT
+    return hint if hint.dt_s >= 0 else Hint(0.0, hint.shift_px)
+
+
+class _Track:
+    """Everything known about one object."""
+
+    def __init__(self, image: Image, box: Box, settings: FusionSettings) -> None:
+        self._settings = settings
+        self._levels = Levels(image)
+        self._pose = self._first = Pose.of(box)
+        excerpt = Excerpt(image, None, self._levels)
+        self._appearance = Appearance(excerpt, self._pose, self._levels.is_colour)
+        first = self._look(excerpt, self._pose, PINNED)
+        self._judge = Judge(first)
+        self._framing = Framing(first.outline)
+        self._motion = Motion(*box.centre)
+        self._frames = self._weak_frames = self._searches = 0
+        self._hidden_s: float | None = None
+        self._suspicion = 0.0
+
+    def window(self, hint: Hint) -> Box | None:
+        return self._window(self._pose.at(*self._motion.expected(hint)))
+
+    def update(self, image: Image, hint: Hint) -> Observation:
+        settings = self._settings
+        expected = self._pose.at(*self._motion.expected(hint))
+        excerpt = Excerpt(image, self._window(expected), self._levels)
+        wariness = self._suspicion * self._motion.steadiness
+        prior = Prior(
+            OPEN_REACH + wariness * (WARY_REACH - OPEN_REACH),
+            OPEN_STRENGTH + wariness * (WARY_STRENGTH - OPEN_STRENGTH),
+        )
+        seen = self._look(excerpt, expected, prior)
+        quality = self._judge.quality(seen)
+
+        was_hidden, leapt = self._hidden_s is not None, False
+        sure = (
+            max(REAPPEARS_ABOVE, settings.tracking_above) if was_hidden else settings.tracking_above
+        )
+        if (
+            quality < sure
+            and self._search_is_due()
+            and (found := self._search(excerpt, expected, seen))
+        ):
+            seen, quality, leapt = found, max(self._judge.quality(found), sure), True
+
+        if quality >= (sure if was_hidden else settings.hidden_below):
+            state = self._follow(excerpt, hint, seen, quality, leapt or was_hidden)
+        else:
+            state = self._coast(excerpt, hint, expected)
+        self._frames += 1
+        self._weak_frames = 0 if quality >= sure else self._weak_frames + 1
+        self._searches = self._searches if self._weak_frames else 0
+        return Observation(self._pose.upright(CORNER_SHARE), clamp(quality, 0.0, 1.0), state)
+
+    def _window(self, expected: Pose) -> Box | None:
+        return None if self._search_is_due() else self._appearance.window(expected).upright()
+
+    def _look(self, excerpt: Excerpt, expected: Pose, prior: Prior) -> Sighting:
+        return self._appearance.look(excerpt, expected, prior, self._appearance.filter.weights)
+
+    def _search_is_due(self) -> bool:
+        is_due = self._hidden_s is not None or self._weak_frames % WEAK_FRAMES_PER_SEARCH == 1
+        return is_due and self._settings.search
+
+    def _search(self, excerpt: Excerpt, expected: Pose, seen: Sighting) -> Sighting | None:
+        appearance = self._appearance
+        outline_trust = self._framing.outline_trust * self._judge.distinctness
+        best = search(appearance, excerpt, expected, self._searches, outline_trust)
+        self._searches += 1
+        if best.score < self._settings.found_above:
+            return None
+        is_held = self._hidden_s is None
+        if is_held and best.score < identity(appearance, seen, outline_trust) + SEARCH_MARGIN:
+            return None
+        appearance.restart(excerpt, best.seen.pose, best.weights)
+        found = self._look(excerpt, best.seen.pose, PINNED)
+        self._judge.expect_no_more_than(found)
+        return found
+
+    def _follow(
+        self, excerpt: Excerpt, hint: Hint, seen: Sighting, quality: float, leapt: bool
+    ) -> State:
+        settings, appearance, judge = self._settings, self._appearance, self._judge
+        judge.watch_neighbours(seen.outline)
+        covered = not leapt and self._is_covered(seen, quality)
+        sureness = ramp(quality, settings.hidden_below, settings.tracking_above)
+        trust = 0.0 if covered else WEAK_TRUST + (1 - WEAK_TRUST) * sureness
+        judge.get_used_to(seen, trust)
+        crowding = judge.crowding
+        wariness = crowding * self._motion.steadiness
+        trust *= 1 - wariness * (1 - CROWDED_TRUST)
+
+        change = appearance.views.change(seen.view, seen.pose)
+        pose = self._allowed(self._framing.fit(seen, change, trust, crowding), excerpt)
+        if trust:
+            appearance.learn(seen, pose, trust * settings.learning)
+        is_due = self._frames % FRAMES_PER_AUDIT == 0 and not covered and wariness < 0.5
+        if is_due and not self._framing.is_snug(seen.outline):
+            better = audit(appearance, excerpt, seen, self._frames // FRAMES_PER_AUDIT)
+            if better:
+                pose, leapt = self._allowed(better, excerpt), True
+                appearance.restart(excerpt, pose, appearance.filter.weights)
+
+        self._pose, self._hidden_s = pose, None
+        self._suspicion = 1.0 if covered else crowding
+        if leapt:
+            self._motion.jump(pose.x, pose.y)
+        else:
+            self._motion.follow(hint, pose.x, pose.y, pose.size_px, self._suspicion)
+        return State.OCCLUDED if covered or sureness < 1 else State.TRACKING
+
+    def _is_covered(self, seen: Sighting, quality: float) -> bool:
+        """Whether part of the object has gone, which only a clear outline and course can show."""
+        can_tell = min(
+            self._framing.outline_trust, self._judge.distinctness, self._motion.steadiness
+        )
+        gap = min(self._framing.gaps(seen.outline))
+        return can_tell > 0.5 and gap < -COVERED_GAP and quality < COVERED_BELOW
+
+    def _coast(self, excerpt: Excerpt, hint: Hint, expected: Pose) -> State:
+        self._hidden_s, self._suspicion = (self._hidden_s or 0.0) + hint.dt_s, 0.0
+        coasted = self._hidden_s / self._settings.coast_s
+        self._motion.coast(hint, coasted, excerpt.width_px, excerpt.height_px)
+        self._pose = self._allowed(expected, excerpt)
+        return State.OCCLUDED if coasted < 1 else State.LOST
+
+    def _allowed(self, pose: Pose, excerpt: Excerpt) -> Pose:
+        """Centred in the picture, of a sensible size, and changed only as the settings permit."""
+        settings, first = self._settings, self._first
+        longest_px = float(max(excerpt.width_px, excerpt.height_px))
+        return Pose(
+            clamp(pose.x, 0.0, float(excerpt.width_px)),
+            clamp(pose.y, 0.0, float(excerpt.height_px)),
+            clamp(pose.w, min(first.w, MIN_SIDE_PX), longest_px) if settings.resize else first.w,
+            clamp(pose.h, min(first.h, MIN_SIDE_PX), longest_px) if settings.resize else first.h,
+            pose.angle_rad if settings.rotate else 0.0,
+        )
