@@ -9,7 +9,7 @@ from slewbench.tracker.loss import LossSettings
 from slewbench.tracker.settings import AnyCase, Settings
 from slewbench.tracker.types import Limits
 
-DEFAULT_TRACKER = "fast-meanshift"
+DEFAULT_TRACKER = "fusion"
 DEFAULT_CONTROLLER = "pd"
 SIM = "sim"
 USUAL_BAUD = {"pelco-d": 9600}

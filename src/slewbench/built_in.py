@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from slewbench.sim.ideal import IdealSettings, IdealTracker
+from slewbench.tracker.fusion.settings import FusionSettings
+from slewbench.tracker.fusion.tracker import FusionTracker
 from slewbench.tracker.meanshift import FastMeanShiftSettings, MeanShiftSettings, MeanShiftTracker
 from slewbench.tracker.pd import PdController, PdSettings
 from slewbench.tracker.settings import Settings
@@ -16,6 +18,11 @@ class BuiltIn(NamedTuple):
 
 
 TRACKERS = {
+    "fusion": BuiltIn(
+        FusionTracker,
+        FusionSettings,
+        "correlation filter, colour and remembered views; follows size, and finds a lost object",
+    ),
     "fast-meanshift": BuiltIn(
         MeanShiftTracker,
         FastMeanShiftSettings,
