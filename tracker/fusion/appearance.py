@@ -16,10 +16,10 @@ from slewbench.tracker.fusion.pose import Pose
 from slewbench.tracker.fusion.views import Memory, Views
 from slewbench.tracker.types import Box, clamp
 
-BOX_CELLS = 10.5
+BOX_CELLS = 9.7
 """The object's size in a window, whatever its size in the picture."""
 MAX_STRETCH = 1.35
-COLOUR_SHARE = 0.3
+COLOUR_SHARE = 0.33
 """The weight of the box's mean colour chance beside the filter's response."""
 RESTART_LESSONS = 2
 RESTART_COLOUR_LESSONS = 4.0
@@ -53,7 +53,7 @@ class Sighting(NamedTuple):
 
 class Appearance:
     def __init__(self, excerpt: Excerpt, pose: Pose, is_colour: bool) -> None:
-        self._is_colour = is_colour
+        self.is_colour = is_colour
         # A long object takes more cells along its length, and has more margin across it.
         stretch = clamp(math.sqrt(pose.w / pose.size_px), 1 / MAX_STRETCH, MAX_STRETCH)
         self.box_cells = BOX_CELLS * stretch, BOX_CELLS / stretch
@@ -71,7 +71,7 @@ class Appearance:
         self, excerpt: Excerpt, region: Pose, columns: int = CELLS, rows: int = CELLS
     ) -> tuple[Floats, Bins]:
         planes = planes_of(excerpt.patch(region, columns * CELL_PX, rows * CELL_PX))
-        return cells_of(planes), bins_of(planes, self._is_colour)
+        return cells_of(planes), bins_of(planes, self.is_colour)
 
     def look(self, excerpt: Excerpt, expected: Pose, prior: Prior, weights: Spectrum) -> Sighting:
         window = self.window(expected)

@@ -1,7 +1,7 @@
 """Undoing drift: when the object looks as it did at first, fit the operator's own box to it."""
 
 from slewbench.tracker.fusion.appearance import Appearance, Prior, Sighting
-from slewbench.tracker.fusion.closeup import align, close_up, no_mismatch
+from slewbench.tracker.fusion.closeup import align, close_up, no_mismatch, signature
 from slewbench.tracker.fusion.excerpt import Excerpt
 from slewbench.tracker.fusion.pose import Pose
 from slewbench.tracker.types import clamp
@@ -20,11 +20,13 @@ NEARBY = Prior(0.7, 0.5)
 
 def audit(appearance: Appearance, excerpt: Excerpt, seen: Sighting, number: int) -> Pose | None:
     """A better pose than the sighting's, if there is one. Audits take turns at sizes to try."""
-    views, tracked = appearance.views, seen.pose
-    first = views.album[0]
+    tracked, first = seen.pose, appearance.views.album[0]
+    if number % 4 == 3:
+        first = first.mirrored()
+    wanted = signature(first.view)
     zoom = tracked.size_px / first.pose.size_px
     if number % 3:
-        zoom *= 1.0 if number % 3 == 1 else (0.8, 1.25)[number % 2]
+        zoom *= 1.0 if number % 3 == 1 else (0.8, 1.25)[number // 3 % 2]
         angle_rad = tracked.angle_rad
     else:
         zoom, angle_rad = clamp(1.0, zoom / 1.6, zoom * 1.6), 0.0
@@ -32,7 +34,7 @@ def audit(appearance: Appearance, excerpt: Excerpt, seen: Sighting, number: int)
     found = appearance.look(excerpt, like, NEARBY, first.weights)
     pose, view = found.pose, found.view
     for hurdle in STEP_HURDLES:
-        if views.likeness_to_first(view) < hurdle * AUDIT_LIKENESS:
+        if wanted @ signature(view) < hurdle * AUDIT_LIKENESS:
             return None
         x, y, *rest = align(first.view, view, pose, no_mismatch(), MAX_STEP)
         w, h, turn_rad = (STRETCH_GAIN * share for share in rest)
@@ -40,6 +42,6 @@ def audit(appearance: Appearance, excerpt: Excerpt, seen: Sighting, number: int)
             *pose.point(x, y), pose.w * (1 + w), pose.h * (1 + h), pose.angle_rad + turn_rad
         )
         view = close_up(excerpt, pose)
-    needed = max(AUDIT_LIKENESS, views.likeness_to_first(seen.view) + AUDIT_MARGIN)
+    needed = max(AUDIT_LIKENESS, float(wanted @ signature(seen.view)) + AUDIT_MARGIN)
     is_near = max(map(abs, tracked.offset(pose))) < MAX_OFFSET
-    return pose if is_near and views.likeness_to_first(view) > needed else None
+    return pose if is_near and wanted @ signature(view) > needed else None

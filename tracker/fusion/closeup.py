@@ -12,18 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slewbench.tracker.fusion.excerpt import Excerpt
-from slewbench.tracker.fusion.features import CELL_PX, CHANNELS, Floats, cells_of, planes_of
+from slewbench.tracker.fusion.features import CELL_PX, CHANNELS, MIRRORED, Floats, cells_of, planes_of
 from slewbench.tracker.fusion.pose import Pose
 from slewbench.tracker.jit import kernel
 from slewbench.tracker.types import clamp
 
 SIDE_CELLS = 14
-SPAN = 1.4
+SPAN = 1.3
 """A close-up's size, in boxes."""
 DAMPING = 0.02
 ASPECT_DAMPING = 0.3
 """Makes a change of shape need more evidence than a change of size."""
-TOLERANCE = 1.0
+SIZE_PRIOR = 0.3
+ASPECT_PRIOR = 0.3
+TURN_PRIOR = 3.0
+TOLERANCE = 0.75
 """A cell whose mismatch is this many times the mean counts half."""
 
 _PLACES = (np.arange(SIDE_CELLS) - (SIDE_CELLS - 1) / 2) / SIDE_CELLS
@@ -32,6 +35,7 @@ _PLACES = (np.arange(SIDE_CELLS) - (SIDE_CELLS - 1) / 2) / SIDE_CELLS
 
 def _plateau(half_width: float) -> Floats:
     profile = np.clip((half_width - SPAN * np.abs(_PLACES)) / 0.25, 0, 1)
+    profile[[0, -1]] = 0  # the outermost cells have no slope
     return np.outer(profile, profile).astype(np.float32).ravel()
 
 
@@ -61,6 +65,11 @@ def close_up(excerpt: Excerpt, pose: Pose) -> Floats:
     return cells_of(planes_of(patch)).reshape(CHANNELS, -1)
 
 
+def mirrored_view(view: Floats) -> Floats:
+    cells = view.reshape(CHANNELS, SIDE_CELLS, SIDE_CELLS)[MIRRORED, :, ::-1]
+    return np.ascontiguousarray(cells).reshape(CHANNELS, -1)
+
+
 def signature(view: Floats) -> Floats:
     """A unit vector. Its product with another is the correlation of the two objects."""
     core = ((view - (view @ _CORE_SHARES)[:, None]) * _CORE).ravel()
@@ -78,7 +87,7 @@ def align(old: Floats, new: Floats, pose: Pose, mismatch: Floats, limit: float) 
     normal, pull = np.zeros((5, 5)), np.zeros((5, 1))
     _compare(old, new, products)
     _accumulate(products, mismatch, _WITH_EDGES, pose.w / pose.h, TOLERANCE, normal, pull)
-    _damp(normal, DAMPING, ASPECT_DAMPING)
+    _damp(normal, DAMPING, ASPECT_DAMPING, SIZE_PRIOR, ASPECT_PRIOR, TURN_PRIOR)
     x, y, w, h, turn_rad = cv2.solve(normal, pull)[1].ravel().tolist()
     shares = (SPAN * x, SPAN * y, w, h, turn_rad)
     return Change(*[clamp(share / SIDE_CELLS, -limit, limit) for share in shares])
@@ -145,13 +154,14 @@ def _accumulate(
 
 
 @kernel
-def _damp(normal: NDArray[np.float64], damping: float, aspect_damping: float) -> None:
+def _damp(normal: NDArray[np.float64], damping: float, aspect_damping: float, sp, ap, tp) -> None:
     stiffness = (normal[2, 2] + normal[3, 3]) / 2 + 1e-6
     for i in range(5):
         normal[i, i] += damping * stiffness
+    normal[4, 4] += tp
     for i in range(2, 4):
-        normal[i, i] += aspect_damping * stiffness
-        normal[i, 5 - i] -= aspect_damping * stiffness
+        normal[i, i] += aspect_damping * stiffness + sp + ap
+        normal[i, 5 - i] -= aspect_damping * stiffness + ap
 
 
 @kernel

@@ -7,19 +7,19 @@ from slewbench.tracker.fusion.features import BIN_COUNT, COLOUR_STRIDES, GREY_ST
 from slewbench.tracker.jit import kernel
 from slewbench.tracker.types import Box
 
-OBJECT_RATE = 0.02
+OBJECT_RATE = 0.025
 SURROUND_RATE = 0.08
-SURROUND_WEIGHT = 2.0
+SURROUND_WEIGHT = 2.2
 """Some background is always in the box, so a colour found equally in both is background."""
 SURROUND_GAP = 1.3
 """The surround starts this many boxes out, so a part that sticks out is not learned as it."""
 FIRST_SHARE = 0.2
-PURITY = 0.5
+PURITY = 0.4
 """How far the object learns only those colours that already seem to be its own."""
 RARE_SHARE = 2e-4
 RARE_CHANCE = 0.2
 """The chance given to a colour that has hardly been seen."""
-SPREAD_SHARE = 0.15
+SPREAD_SHARE = 0.18
 """Of each count, this goes to the neighbouring bins, where a change of light may move it."""
 
 

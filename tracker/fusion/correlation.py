@@ -18,16 +18,16 @@ from slewbench.tracker.fusion.features import CHANNELS, MIRRORED, Floats
 from slewbench.tracker.fusion.fourier import CELLS, CYCLES, HALF, Spectrum, Transform
 from slewbench.tracker.jit import kernel
 
-BELL_SIGMA = 0.075
+BELL_SIGMA = 0.08
 """As a share of the box."""
 SUPPORT = 1.1
 """The filter's size, in boxes."""
-STEP = 0.3
-REHEARSAL_STEP = 0.3
+STEP = 0.38
+REHEARSAL_STEP = 0.26
 FIRST_STEPS = 12
 POWER_FLOOR = 0.3
 """As a share of the mean power. Frequencies with less than this are learned slowly."""
-LEAK = 0.01
+LEAK = 0.015
 REHEARSED_WINDOWS = 16
 LESSONS_PER_KEPT_WINDOW = 5
 

@@ -33,11 +33,11 @@ HALF_ROUGH_LEVELS = 4.0
 NOISE_LEVELS = 4.0
 """Weaker edges than this are not amplified."""
 EDGE_CAP = 0.5
-OPPOSITE_SHARE = 0.4
+OPPOSITE_SHARE = 0.45
 """An edge also counts for the opposite direction, as the background may be lighter or darker."""
 STRENGTH_WEIGHT = 0.2
-BRIGHTNESS_WEIGHT = 0.25
-HUE_WEIGHT = 0.6
+BRIGHTNESS_WEIGHT = 0.2
+HUE_WEIGHT = 0.75
 
 _F = np.float32
 _ANGLES_RAD = np.arange(DIRECTIONS) * math.tau / DIRECTIONS
@@ -67,15 +67,8 @@ def cells_of(planes: Floats) -> Floats:
     _pool_rows(planes, strips, np.zeros((3, columns_px), _F))
     _pool_columns(strips, cells, energy)
     flat = cells.reshape(CHANNELS, -1)
-    _normalise(
-        flat,
-        cv2.blur(energy, (3, 3)).ravel(),
-        _F(NOISE_LEVELS),
-        _F(EDGE_CAP),
-        _F(OPPOSITE_SHARE),
-        _F(STRENGTH_WEIGHT),
-    )
-    _centre(flat, BRIGHTNESS_WEIGHT, HUE_WEIGHT)
+    _normalise(flat, np.asarray(cv2.blur(energy, (3, 3)), _F).ravel())
+    _centre(flat)
     return cells
 
 
@@ -171,9 +164,9 @@ def _pool_columns(strips: Floats, cells: Floats, energy: Floats) -> None:
 
 
 @kernel
-def _normalise(cells: Floats, energy: Floats, n, cap, opp, sw) -> None:
+def _normalise(cells: Floats, energy: Floats) -> None:
     """Divide edges by the contrast around them, so that a dim object looks like a bright one."""
-    noise, cap, opposite = _F(n) * (_F(1) - _COS[1]), _F(cap), _F(opp)
+    noise, cap, opposite = _F(NOISE_LEVELS) * (_F(1) - _COS[1]), _F(EDGE_CAP), _F(OPPOSITE_SHARE)
     gains, strength = energy, cells[STRENGTH]
     for at in range(len(energy)):
         gains[at] = _F(1) / np.sqrt(abs(energy[at]) + noise * noise)
@@ -182,11 +175,11 @@ def _normalise(cells: Floats, energy: Floats, n, cap, opp, sw) -> None:
         for at in range(len(gains)):
             a, b = min(one[at] * gains[at], cap), min(other[at] * gains[at], cap)
             one[at], other[at] = a + opposite * b, b + opposite * a
-            strength[at] += _F(sw) * (a + b)
+            strength[at] += _F(STRENGTH_WEIGHT) * (a + b)
 
 
 @kernel
-def _centre(cells: Floats, bw, hw) -> None:
+def _centre(cells: Floats) -> None:
     """Take away each channel's mean, and weigh brightness and hue against the edges."""
     count = cells.shape[1]
     for channel in range(CHANNELS):
@@ -198,8 +191,8 @@ def _centre(cells: Floats, bw, hw) -> None:
             squares = _F(0)
             for at in range(count):
                 squares += (values[at] - mean) * (values[at] - mean)
-            weight = _F(bw / (math.sqrt(squares / count) + NOISE_LEVELS))
+            weight = _F(BRIGHTNESS_WEIGHT / (math.sqrt(squares / count) + NOISE_LEVELS))
         elif channel > BRIGHTNESS:
-            weight = _F(hw)
+            weight = _F(HUE_WEIGHT)
         for at in range(count):
             values[at] = weight * (values[at] - mean)

@@ -1,6 +1,6 @@
 """Fourier transforms of one window of cells, as matrix products.
 
-At this size a product is quicker than a call to an FFT, and a taper or a crop folds into it.
+At this size a product costs no more than an FFT, and a taper or a crop folds into it for free.
 A spectrum has the layout of `numpy.fft.rfft2`.
 """
 

@@ -10,10 +10,11 @@ FIRST_CONTRAST_SHARE = 0.8
 """The models fit their own first frame better than they will fit any other."""
 FOUND_QUALITY = 0.7
 COLOUR_WEIGHT = 0.5
-CROWD_CHANCE = 0.05
+CROWD_CHANCE = 0.037
 """This much more of the object's colour than usual around the box is a neighbour."""
 CROWD_FADE = 0.97
 CROWD_HABIT_RATE = 0.005
+SPILL = 0.12
 BULGE = 0.08
 MAX_OVERLAP_FRAMES = 120
 """A neighbour that has left the ring still counts while the outline bulges, up to this long."""
@@ -46,14 +47,17 @@ class Judge:
         return shape + COLOUR_WEIGHT * self.distinctness * (colour - shape)
 
     def watch_neighbours(self, outline: Outline) -> None:
+        """A neighbour arrives from outside. What spills out of a small box is the object."""
         excess = outline.around - self._around
+        self._around += (CROWD_HABIT_RATE if excess > 0 else USUAL_RATE) * excess
+        if self._excess < CROWD_CHANCE / 2 and max(outline.sides) > SPILL:
+            return
         self._frames_since_neighbour = (
             0 if excess > CROWD_CHANCE else self._frames_since_neighbour + 1
         )
         overlaps = max(outline.sides) > BULGE and self._frames_since_neighbour < MAX_OVERLAP_FRAMES
         held = min(self._excess, 1.5 * CROWD_CHANCE) * (1.0 if overlaps else CROWD_FADE)
         self._excess = max(held, excess)
-        self._around += (CROWD_HABIT_RATE if excess > 0 else USUAL_RATE) * excess
 
     def get_used_to(self, seen: Sighting, weight: float) -> None:
         self._peak += weight * USUAL_RATE * (seen.peak - self._peak)

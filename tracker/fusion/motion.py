@@ -10,7 +10,7 @@ import math
 from slewbench.tracker.fusion.ramp import ramp
 from slewbench.tracker.types import Hint, clamp
 
-QUICK_RATE = 0.3
+QUICK_RATE = 0.33
 STEADY_RATE = 0.06
 SUSPECT_GAIN = 0.08
 STEADY_WANDER = 0.03
@@ -56,7 +56,7 @@ class Motion:
         """Carry on unseen, ever more slowly as `coasted` passes 1, and stay in the picture."""
         x, y = self.expected(hint)
         self._place_px = complex(clamp(x, 0.0, width_px), clamp(y, 0.0, height_px))
-        self._quick_px_s = self._steady_px_s * math.exp(-coasted * coasted)
+        self._quick_px_s = self._steady_px_s * self.steadiness * math.exp(-coasted * coasted)
 
     def jump(self, x: float, y: float) -> None:
         """The leap on finding the object again is not a velocity."""

@@ -18,14 +18,20 @@ from slewbench.tracker.fusion.features import CELL_PX, Floats
 from slewbench.tracker.fusion.fourier import CELLS, Spectrum
 from slewbench.tracker.fusion.outline import Silhouette
 from slewbench.tracker.fusion.pose import Pose
+from slewbench.tracker.fusion.ramp import ramp
 from slewbench.tracker.types import clamp
 
 MAX_REGION_CELLS = 72
 """The side of the region, which bounds the time of an attempt."""
+ZOOMS = (1.0, 1.0, 1.0, 0.7, 1.0, 1.4, 1.0)
+"""Seven, so that each comes round with every look, side and region."""
 PROPOSALS_EACH = 2
 APART_CELLS = 6
 OUTLINE_FITS = 3
 RESEMBLANCE_WEIGHT = 0.5
+SAME_COLOURS_FROM = 0.8
+SAME_COLOURS_WEIGHT = 0.5
+"""Background seldom has all of an object's colours, so these can vouch for a side not yet seen."""
 PEAK_WEIGHT = 1.8
 MISFIT_WEIGHT = 0.5
 MAX_MISFIT = 0.6
@@ -46,9 +52,12 @@ class Candidate(NamedTuple):
 def identity(appearance: Appearance, seen: Sighting, outline_trust: float) -> float:
     """How surely this is the object: mostly under 0.7 for background, and over 1 for the object."""
     misfit = min(seen.outline.misfit, MAX_MISFIT)
+    resemblance = appearance.resemblance(seen)
+    same_colours = ramp(resemblance, SAME_COLOURS_FROM, 1.0) if appearance.is_colour else 0.0
     return (
         appearance.views.recognition(seen.view)
-        + RESEMBLANCE_WEIGHT * appearance.resemblance(seen)
+        + RESEMBLANCE_WEIGHT * resemblance
+        + SAME_COLOURS_WEIGHT * same_colours * outline_trust
         + PEAK_WEIGHT * seen.peak
         - MISFIT_WEIGHT * (USUAL_MISFIT + outline_trust * (misfit - USUAL_MISFIT))
     )
@@ -64,6 +73,7 @@ def search(
         _, like, weights = album[int(attempt // 2 * _SCATTER[1] % 1 * len(album))]
     if attempt % 4 >= 2:
         like, weights = like._replace(angle_rad=-like.angle_rad), mirrored(weights)
+    zoom = ZOOMS[attempt % len(ZOOMS)]
     x, y = expected.x, expected.y
     if attempt % 3 == 2:
         x = attempt * _SCATTER[0] % 1 * excerpt.width_px
@@ -71,7 +81,7 @@ def search(
 
     reach_px = (1 + REACH_PER_ATTEMPT * attempt) * expected.size_px
     candidates = []
-    for pose in _proposals(appearance, excerpt, like.at(x, y), weights):
+    for pose in _proposals(appearance, excerpt, like.at(x, y).scaled(zoom, zoom), weights):
         seen = appearance.look(excerpt, pose, PINNED, weights)
         away = (math.dist(seen.pose[:2], expected[:2]) / reach_px) ** 2
         score = identity(appearance, seen, outline_trust) - FAR_PENALTY * away / (1 + away)

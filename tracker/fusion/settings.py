@@ -9,10 +9,10 @@ from slewbench.tracker.settings import Settings
 
 class FusionSettings(Settings):
     hidden_below: float = Field(
-        0.33, ge=0, le=1, description="With less confidence the box coasts and nothing is learned."
+        0.35, ge=0, le=1, description="With less confidence the box coasts and nothing is learned."
     )
     tracking_above: float = Field(
-        0.53, ge=0, le=1, description="With less confidence the state is `occluded`."
+        0.55, ge=0, le=1, description="With less confidence the state is `occluded`."
     )
     found_above: float = Field(
         0.95,
@@ -30,7 +30,7 @@ class FusionSettings(Settings):
         1.0, ge=0, le=3, description="Scales how fast the object's look is learned."
     )
     search: bool = Field(True, description="Look over the whole picture for a hidden object.")
-    resize: bool = Field(True, description="Follow the object's size and shape.")
+    resize: bool = Field(True, description="Follow the object's size, shape and angle.")
     rotate: bool = Field(True, description="Follow an object that turns in the picture's plane.")
 
     @model_validator(mode="after")

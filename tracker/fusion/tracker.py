@@ -23,18 +23,22 @@ from slewbench.tracker.pixels import Levels, check_image, first_box
 from slewbench.tracker.types import Box, Hint, Image, Observation, State, clamp
 
 NO_HINT = Hint(1 / 30)
+ABSURD = 1e12
 MIN_SIDE_PX = 6.0
 """A box shrinks no further, unless the operator's was smaller."""
 OPEN_REACH = 0.7
-OPEN_STRENGTH = 0.4
+OPEN_STRENGTH = 0.45
 WARY_REACH = 0.3
 WARY_STRENGTH = 0.9
 REAPPEARS_ABOVE = 0.6
-WEAK_TRUST = 0.3
+WEAK_TRUST = 0.24
 CROWDED_TRUST = 0.25
 COVERED_GAP = 0.2
+UNCOVERED_GAP = 0.12
 COVERED_BELOW = 0.85
 """A side this far inside the box, with less confidence than this, is behind something."""
+MAX_COVERED_S = 1.5
+"""After this, what shows is taken to be all that there is."""
 SEARCH_MARGIN = 0.15
 WEAK_FRAMES_PER_SEARCH = 4
 FRAMES_PER_AUDIT = 10
@@ -59,7 +63,8 @@ class FusionTracker:
 
 
 def _usable(hint: Hint | None) -> Hint:
-    if hint is None or not math.isfinite(hint.dt_s + sum(hint.shift_px)):
+    """No hint is better than an absurd one. NaN fails the comparison too."""
+    if hint is None or not math.hypot(hint.dt_s, *hint.shift_px) < ABSURD:
         return NO_HINT
     return hint if hint.dt_s >= 0 else Hint(0.0, hint.shift_px)
 
@@ -75,11 +80,11 @@ class _Track:
         self._appearance = Appearance(excerpt, self._pose, self._levels.is_colour)
         first = self._look(excerpt, self._pose, PINNED)
         self._judge = Judge(first)
-        self._framing = Framing(first.outline)
+        self._framing = Framing(first)
         self._motion = Motion(*box.centre)
         self._frames = self._weak_frames = self._searches = 0
         self._hidden_s: float | None = None
-        self._suspicion = 0.0
+        self._suspicion = self._covered_s = 0.0
 
     def window(self, hint: Hint) -> Box | None:
         return self._window(self._pose.at(*self._motion.expected(hint)))
@@ -146,7 +151,9 @@ class _Track:
     ) -> State:
         settings, appearance, judge = self._settings, self._appearance, self._judge
         judge.watch_neighbours(seen.outline)
-        covered = not leapt and self._is_covered(seen, quality)
+        looks_covered = not leapt and self._is_covered(seen, quality)
+        self._covered_s = self._covered_s + hint.dt_s if looks_covered else 0.0
+        covered = looks_covered and self._covered_s < MAX_COVERED_S
         sureness = ramp(quality, settings.hidden_below, settings.tracking_above)
         trust = 0.0 if covered else WEAK_TRUST + (1 - WEAK_TRUST) * sureness
         judge.get_used_to(seen, trust)
@@ -155,7 +162,7 @@ class _Track:
         trust *= 1 - wariness * (1 - CROWDED_TRUST)
 
         change = appearance.views.change(seen.view, seen.pose)
-        pose = self._allowed(self._framing.fit(seen, change, trust, crowding), excerpt)
+        pose = self._allowed(self._framing.fit(seen, change, trust, wariness), excerpt)
         if trust:
             appearance.learn(seen, pose, trust * settings.learning)
         is_due = self._frames % FRAMES_PER_AUDIT == 0 and not covered and wariness < 0.5
@@ -178,8 +185,12 @@ class _Track:
         can_tell = min(
             self._framing.outline_trust, self._judge.distinctness, self._motion.steadiness
         )
-        gap = min(self._framing.gaps(seen.outline))
-        return can_tell > 0.5 and gap < -COVERED_GAP and quality < COVERED_BELOW
+        left, right, top, bottom = self._framing.gaps(seen.outline)
+        lopsided = any(
+            min(pair) < -COVERED_GAP and max(pair) > -UNCOVERED_GAP
+            for pair in ((left, right), (top, bottom))
+        )
+        return can_tell > 0.5 and lopsided and quality < COVERED_BELOW
 
     def _coast(self, excerpt: Excerpt, hint: Hint, expected: Pose) -> State:
         self._hidden_s, self._suspicion = (self._hidden_s or 0.0) + hint.dt_s, 0.0
@@ -197,5 +208,5 @@ class _Track:
             clamp(pose.y, 0.0, float(excerpt.height_px)),
             clamp(pose.w, min(first.w, MIN_SIDE_PX), longest_px) if settings.resize else first.w,
             clamp(pose.h, min(first.h, MIN_SIDE_PX), longest_px) if settings.resize else first.h,
-            pose.angle_rad if settings.rotate else 0.0,
+            pose.angle_rad if settings.rotate and settings.resize else 0.0,
         )

@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from slewbench.tracker.fusion.closeup import (
-    SIDE_CELLS,
     Change,
     align,
     blend,
+    mirrored_view,
     no_mismatch,
     signature,
 )
-from slewbench.tracker.fusion.features import CHANNELS, MIRRORED, Floats
+from slewbench.tracker.fusion.correlation import mirrored
+from slewbench.tracker.fusion.features import Floats
 from slewbench.tracker.fusion.fourier import Spectrum
 from slewbench.tracker.fusion.pose import Pose
 
@@ -34,6 +35,11 @@ class Memory(NamedTuple):
     pose: Pose
     weights: Spectrum
 
+    def mirrored(self) -> "Memory":
+        """The object facing the other way."""
+        pose = self.pose._replace(angle_rad=-self.pose.angle_rad)
+        return Memory(mirrored_view(self.view), pose, mirrored(self.weights))
+
 
 class Views:
     album: list[Memory]
@@ -50,14 +56,10 @@ class Views:
     def restart(self, view: Floats) -> None:
         self._recent, self._anchor, self._mismatch = view.copy(), view, no_mismatch()
 
-    def likeness_to_first(self, view: Floats) -> float:
-        return float(self._signatures[0] @ signature(view))
-
     def recognition(self, view: Floats) -> float:
         """The best correlation with any look or its mirror image."""
-        mirror = view.reshape(CHANNELS, SIDE_CELLS, -1)[MIRRORED, :, ::-1].reshape(CHANNELS, -1)
         known = self._signatures[: len(self.album)]
-        return max(float((known @ signature(each)).max()) for each in (view, mirror))
+        return max(float((known @ signature(each)).max()) for each in (view, mirrored_view(view)))
 
     def change(self, view: Floats, pose: Pose) -> Change:
         """How the object in `view` differs in place, size and angle from its recent look."""
