@@ -8,6 +8,8 @@ from slewbench.sim.ideal import IdealSettings, IdealTracker
 from slewbench.tracker.compressive.context import StcTracker
 from slewbench.tracker.compressive.settings import FctSettings, StcSettings, WeightedSettings
 from slewbench.tracker.compressive.tracking import CompressiveTracker
+from slewbench.tracker.fusion.settings import FusionSettings
+from slewbench.tracker.fusion.tracker import FusionTracker
 from slewbench.tracker.meanshift import FastMeanShiftSettings, MeanShiftSettings, MeanShiftTracker
 from slewbench.tracker.opencv import OpenCvTracker, RandomisedSettings
 from slewbench.tracker.pd import PdController, PdSettings
@@ -21,6 +23,11 @@ class BuiltIn(NamedTuple):
 
 
 TRACKERS = {
+    "fusion": BuiltIn(
+        FusionTracker,
+        FusionSettings,
+        "correlation filter, colour and remembered views; follows size, and finds a lost object",
+    ),
     "fast-meanshift": BuiltIn(
         MeanShiftTracker,
         FastMeanShiftSettings,
