@@ -1,6 +1,7 @@
 """Tables of numbers, as spreadsheets save them and people type them."""
 
 import csv
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from slewbench.tracker.errors import InputError
 MAX_TABLE_BYTES = 64 << 20
 _SEPARATORS = (";", "\t", "|", ",", " ")
 _LINES_SAMPLED = 200
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")
+"""A spreadsheet's errors, such as #DIV/0!, are not comments."""
 
 
 class Row(NamedTuple):
@@ -42,7 +45,10 @@ class Table:
             (i for i, row in enumerate(rows) if _count_numbers(row) >= min_numbers - 1), None
         )
         if first is None:
-            raise InputError(f"{path}: no row holds {min_numbers} numbers. Is it the right file?")
+            raise InputError(
+                f"{path}: no row holds {min_numbers} numbers. Write them plainly, as -1.5, with no "
+                "units, brackets or empty cells."
+            )
         self.above, self.rows = rows[:first], rows[first:]
 
     def number(self, row: Row, column: int) -> float:
@@ -64,7 +70,7 @@ class Table:
             rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
         except csv.Error as error:
             raise InputError(f"{self.path}, line {reader.line_num}: {error}. Is it CSV?") from None
-        return [row for row in rows if any(row.cells) and not row.cells[0].startswith("#")]
+        return [row for row in rows if any(row.cells) and not _COMMENT.match(row.cells[0])]
 
 
 def _number(cell: str) -> float | None:

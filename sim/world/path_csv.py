@@ -39,8 +39,13 @@ def read_path(path: Path) -> NDArray[np.float64]:
 
 def _columns(table: Table) -> tuple[list[int], list[float]]:
     """Where time, x and y are, and what turns each into seconds or metres."""
-    header = next((row for row in reversed(table.above) if sum(map(bool, row.cells)) >= 3), None)
-    if header is not None:
+    headers = [row for row in table.above if sum(map(bool, row.cells)) >= 3]
+    named = [row for row in headers if any(_HEADING.fullmatch(cell.lower()) for cell in row.cells)]
+    if headers:
+        header = (named or headers)[-1]
+        below = [cell.lower().strip("()[]") for row in headers if row.line > header.line for cell in row.cells]
+        if set(below) & {"ms", "cm", "mm"}:
+            raise table.error(header, "has its units on the next row; join them, as time_ms")
         return _named_columns(table, header)
     first = table.rows[0]
     filled = [column for column, cell in enumerate(first.cells) if cell]

@@ -70,6 +70,7 @@ CLEAN = "t,x,y\n0,1.5,6\n1,2.5,6\n2,2.5,7\n"
     "text",
     [
         CLEAN,
+        CLEAN.replace("y\n", "y\ns,m,m\n"),
         "0,1.5,6\n1,2.5,6\n2,2.5,7",
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "Time (s);X (m);Y (m)\n0;1,5;6\n1;2,5;6\n;;\n2;2,5;7\n",
@@ -86,6 +87,8 @@ def test_a_path_reads_the_same_however_it_was_saved(write, text):
     ("content", "cause"),
     [
         (CLEAN + "2,3,7\n", "line 5: time does not increase"),
+        (CLEAN + "#DIV/0!,3,7\n", "line 5: column 1 holds '#DIV/0!'"),
+        (CLEAN.replace("y\n", "y\nms,mm,mm\n"), "units on the next row"),
         (CLEAN + "3,nan,7\n", "line 5: holds NaN"),
         (CLEAN + "3,oops,7\n", "line 5: column 2 holds 'oops'"),
         ("0,1.5,six\n1,2.5,6\n", "line 1: column 3 holds 'six'"),
