@@ -12,6 +12,7 @@ import numpy as np
 
 from slewbench.reports import folder as names
 from slewbench.reports.accuracy import HEADINGS, Accuracy, Array, mean_accuracy
+from slewbench.reports.escaping import csv_cell
 from slewbench.reports.summary import UNFINISHED, versions
 from slewbench.tracker.types import State
 
@@ -129,10 +130,5 @@ class Evaluation:
 
 def _csv(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(csv_cell, row) for row in rows)
     return text.getvalue()
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run a name that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell

@@ -1,11 +1,9 @@
 """The report of an evaluation, with its success and precision plots."""
 
-import base64
 import io
 import warnings
 from pathlib import Path
 
-import jinja2
 from matplotlib.figure import Figure
 
 from slewbench.reports import folder as names
@@ -17,6 +15,7 @@ from slewbench.reports.accuracy import (
     shown_metric,
 )
 from slewbench.reports.evaluation import Evaluation
+from slewbench.reports.templates import render
 
 _LINE_STYLES = ("-", "--", ":", "-.")
 _LABEL_CHARACTERS = 30
@@ -38,14 +37,9 @@ def write_evaluation_report(evaluation: Evaluation, folder: Path) -> None:
         )
     for name, png in plots.items():
         (folder / name).write_bytes(png)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
     summary = evaluation.summary
-    page = environment.get_template("evaluation.html").render(
+    page = render(
+        "evaluation.html",
         summary=summary,
         rows={label: summary["trackers"][label] for label in evaluation.ranked},
         rivals={
@@ -58,7 +52,7 @@ def write_evaluation_report(evaluation: Evaluation, folder: Path) -> None:
         },
         headings=HEADINGS,
         shown=shown_metric,
-        plots={name: base64.b64encode(png).decode() for name, png in plots.items()},
+        plots=plots,
     )
     names.write_whole(folder / names.REPORT, page)
 

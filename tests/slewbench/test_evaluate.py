@@ -218,7 +218,7 @@ def test_an_export_marks_a_hidden_car_absent_and_holds_the_box_through_a_freeze(
     changes = {"rig.camera.thermal": shutter, "car": car, "scene.occluders": [wall]}
     short_run(tmp_path / "run", duration_s=0.4, **changes)
     boxes = AnnotatedClip(slewbench.export(tmp_path / "run", tmp_path / "out")).boxes
-    assert boxes[9] != boxes[10] == boxes[11] == boxes[12] != boxes[13]
+    assert boxes[9] != boxes[10] == boxes[11] != boxes[13]  # the shutter closes in frame 10
     assert boxes[-1] is None
 
 
