@@ -65,7 +65,7 @@ class Head:
     def request(self, rates_deg_s: YawPitch, now_s: float) -> None:
         if self.ready:
             self._wanted_deg_s, self._wanted_at_s = rates_deg_s, now_s
-            self._command_due_s = self._sent_at_s + self._driver.abilities.exchange_s
+            self._command_due_s = max(now_s, self._sent_at_s + self._driver.abilities.exchange_s)
 
     def tick(self, now_s: float) -> bytes:
         """The bytes to write now, if any."""

@@ -21,6 +21,7 @@ VIDEO_SUFFIXES = {
 PICTURE_FOLDERS = ("img", "color", "ir")
 OTB_ANNOTATION = "groundtruth_rect.txt"
 NOMINAL_FPS = 30.0
+MAX_COORDINATE_PX = 1e6
 SEARCH_DEPTH = 3
 _ANNOTATION_NAMES = (r"groundtruth_rect\.txt", r"groundtruth_rect\.\d+\.txt", r"groundtruth\.txt")
 _WANTED = (
@@ -216,8 +217,8 @@ def _box(table: Table, row: Row, origin: int) -> Box | None:
     values = [table.number(row, column) for column in columns]
     if all(map(math.isnan, values)):
         return None
-    if not all(map(math.isfinite, values)):
-        raise table.error(row, "is only partly a box; give plain numbers, or NaN for all of them")
+    if not all(abs(value) <= MAX_COORDINATE_PX for value in values):
+        raise table.error(row, "is only partly a box; give plain pixels, or NaN for all of them")
     if len(values) == 8:
         xs, ys = values[::2], values[1::2]
         values = [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]

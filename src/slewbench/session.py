@@ -4,7 +4,7 @@ from slewbench.hw.journal import Event
 from slewbench.hw.locator import Disagreement
 from slewbench.loop import Loop
 from slewbench.operators import Operator
-from slewbench.rigs.runner import Capture, Runner
+from slewbench.rigs.runner import Capture, Runner, WallClock
 from slewbench.scribe import Scribe
 from slewbench.sim.ideal import IdealTracker
 from slewbench.tracker.errors import RigFault
@@ -35,6 +35,8 @@ class Session:
         self._witness = Witness(runner.rig, runner.camera.rides_on_head, blind_axes)
         self._fresh_at_s = runner.now_s + runner.rig.camera.latency_s
         self._frozen = False
+        live = isinstance(runner, WallClock)
+        self._between = "waiting for a frame" if live else "turntable, link and scene"
 
     def follow(self) -> None:
         """Until the camera ends or the operator does. Raises a Fault if the run breaks down."""
@@ -51,7 +53,7 @@ class Session:
 
     def _step(self, capture: Capture) -> None:
         runner, loop, lap = self._runner, self._loop, self._scribe.stopwatch.lap
-        lap("turntable, link and scene")
+        lap(self._between)
         exposed_at_s = capture.arrived_at_s - self._rig.camera.latency_s
         window = loop.expect(exposed_at_s)
         lap("tracker")
@@ -75,7 +77,7 @@ class Session:
             return
         lap("tracker")
         runner.compute()
-        lap("turntable, link and scene")
+        lap(self._between)
         situation = loop.situation(runner.now_s)
         wanted_deg_s = self._operator.overrule(loop.steer(situation))
         runner.request(wanted_deg_s)

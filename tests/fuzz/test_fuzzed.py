@@ -1,6 +1,6 @@
 """Bytes from outside may be refused with a message, but may never crash or upset anything.
 
-Under pytest this runs the cases that fuzzing has found, and a few seeded ones. To fuzz, install
+Under pytest this runs the cases that have broken something, and a few seeded ones. To fuzz, install
 atheris and run: python tests/fuzz/test_fuzzed.py TARGET [libFuzzer options]
 """
 
@@ -98,11 +98,16 @@ SAMPLES = {
     "annotations": b"1,2,30,40\nNaN,NaN,NaN,NaN\n1,2,3,2,3,4,1,4\n",
     "path": b"time_ms;x;y\n0;1,5;6\n1e2;2;6.5\n300;2;7\n",
 }
-FOUND = []
+FOUND = [
+    ("annotations", b"1e308,1,1e308,1e308"),
+    ("path", b"0,1,1\n1e-320,2,2\n1,3,3"),
+    ("path", b"-1e308,1,1\n1e308,2,2"),
+    ("path", b"0,0,1\n1,1e-320,1\n2,0,1"),
+]
 
 
 @pytest.mark.parametrize(("target", "data"), FOUND)
-def test_what_fuzzing_found(target, data):
+def test_bytes_that_once_broke_a_reader(target, data):
     TARGETS[target](data)
 
 

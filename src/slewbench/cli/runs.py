@@ -85,7 +85,8 @@ def _print_verdict(result: "Result", has_report: bool) -> None:
         typer.echo(line)
     for name in () if result.expectations else _ALWAYS_SHOWN:
         typer.echo(f"        {name:<19} {shown(result.metrics[name], METRICS[name].unit)}")
-    why = "The head was sent a stop, and the record is kept." if result.error else result.headline
+    stopped = "The head was sent a stop." if result.timing.frames else "No frame was tracked."
+    why = stopped if result.error else result.headline
     typer.echo(f"{_label(result.verdict)} {result.title}. {why}")
     assert result.folder is not None
     typer.echo(f"Report: {result.folder / REPORT}" if has_report else f"Record: {result.folder}")
