@@ -20,7 +20,8 @@ def dask_threads(address: str, campaign: str) -> Iterator[tuple[concurrent.futur
         import distributed
     except ImportError:
         raise InputError("--cluster needs Dask: pip install 'dask[distributed]'") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # our messages name the cause
+    for logger in ("distributed", "distributed.client"):  # our messages name the cause
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     connect: Any = distributed.Client
     try:
         client = connect(address, timeout=CONNECT_S, set_as_default=False)
