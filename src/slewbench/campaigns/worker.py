@@ -7,6 +7,8 @@ stalls, even in compiled code that holds the interpreter's lock, the parent read
 import contextlib
 import ctypes
 import faulthandler
+import gc
+import itertools
 import json
 import os
 import queue
@@ -17,6 +19,7 @@ import time
 from typing import TextIO
 
 _PR_SET_PDEATHSIG = 1
+_WARM_UP_REQUESTS = 3
 
 
 class _Watchdog:
@@ -43,11 +46,16 @@ def main() -> None:
     faulthandler.enable(answers, all_threads=False)
     inbox: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_read_until_orphaned, args=(requests, inbox), daemon=True).start()
-    while True:
+    for number in itertools.count():
         answer = _answer(inbox.get(), answers)
         sys.stdout.flush()
         answers.write(answer + "\n")
         answers.flush()
+        # A finished run is a cycle of a few objects holding large pictures, which the collector
+        # would leave for hundreds of runs. Freezing the libraries makes collecting them cheap.
+        gc.collect()
+        if number < _WARM_UP_REQUESTS:
+            gc.freeze()
 
 
 def _private_channels() -> tuple[TextIO, TextIO]:

@@ -51,6 +51,18 @@ def test_a_hung_run_is_stopped_and_the_next_runs(project, executor):
     assert sound.passed
 
 
+def test_a_worker_lets_go_of_each_run(project, executor):
+    Path("census.py").write_text(
+        "import gc\n"
+        "class Census:\n"
+        "    def update(self, situation):\n"
+        "        alive = sum(type(each).__name__ == 'StagedScene' for each in gc.get_objects())\n"
+        "        raise ValueError(f'{alive} alive')\n"
+    )
+    jobs = [SHORT.but(seed=seed) for seed in range(5)] + [SHORT.but(controller="census.py:Census")]
+    assert executor.run(jobs)[-1].error.endswith(" 1 alive")
+
+
 def test_every_frame_feeds_the_watchdog(project):
     """Without this, a run that is merely long would be taken for hung."""
     from slewbench.progress import heartbeat
