@@ -65,4 +65,5 @@ def memory(folder):
 if __name__ == "__main__":
     checks = {check.__name__: check for check in (speed, memory)}
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not all([checks[name](Path(scratch)) for name in sys.argv[1:] or checks]))
+        passed = [checks[name](Path(scratch)) for name in sys.argv[1:] or checks]
+    sys.exit(not all(passed))
