@@ -44,7 +44,12 @@ def _columns(table: Table) -> tuple[list[int], list[float]]:
     named = [row for row in headers if any(_HEADING.fullmatch(cell.lower()) for cell in row.cells)]
     if headers:
         header = (named or headers)[-1]
-        below = [cell.lower().strip("()[]") for row in headers if row.line > header.line for cell in row.cells]
+        below = [
+            cell.lower().strip("()[]")
+            for row in headers
+            if row.line > header.line
+            for cell in row.cells
+        ]
         if set(below) & {"ms", "cm", "mm"}:
             raise table.error(header, "has its units on the next row; join them, as time_ms")
         return _named_columns(table, header)

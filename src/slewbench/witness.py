@@ -27,7 +27,8 @@ TRIAL_SHARE = 1 / 60
 TRIALS, CONVICTIONS = 4, 2
 STALL_TRIAL_SHARE, STALL_CONVICTIONS = 1 / 20, 3
 SMALL_WIDTH_PX = 160
-CLEAR_PEAK = 0.2
+SIDE_SHARE = 0.4
+CLEAR_PEAK, AGREE_PX = 0.25, 1.0
 KEPT_SIGHTS, SIGHT_EVERY_S = 16, 0.05
 
 
@@ -140,14 +141,19 @@ class Witness:
         scale = SMALL_WIDTH_PX / self._lens.width_px
         boxes = [Box(*(value * scale for value in sight.box)) for sight in (before, after)]
         first, second = (self._background(sight, scale, boxes) for sight in (before, after))
-        taper = cv2.createHanningWindow(first.shape[::-1], cv2.CV_32F)
-        shift_px, peak = cv2.phaseCorrelate(first, second, taper)
+        # The two sides must agree, or a shadow or another car on a bare floor could pass for it.
+        side_px = round(SIDE_SHARE * SMALL_WIDTH_PX)
+        taper = cv2.createHanningWindow((side_px, len(first)), cv2.CV_32F)
+        (left_px, left_peak), (right_px, right_peak) = (
+            cv2.phaseCorrelate(first[:, side].copy(), second[:, side].copy(), taper)
+            for side in (slice(side_px), slice(-side_px, None))
+        )
+        clear = min(left_peak, right_peak) > CLEAR_PEAK and math.dist(left_px, right_px) < AGREE_PX
+        shift_px = np.add(left_px, right_px) / 2
         centre_px = self._lens.width_px / 2, self._lens.height_px / 2
         ahead_deg = self._lens.bearing(*centre_px, before.head_deg)
         expected_px = self._lens.pixel(ahead_deg, after.head_deg)[axis] - centre_px[axis]
-        return (
-            shift_px[axis] / scale / expected_px if peak > CLEAR_PEAK and expected_px else math.nan
-        )
+        return float(shift_px[axis]) / scale / expected_px if clear and expected_px else math.nan
 
     def _background(self, sight: Sight, scale: float, boxes: list[Box]) -> Image:
         """Small, grey and without the object, which moves by itself."""
@@ -157,7 +163,6 @@ class Witness:
         detail = small.mean(axis=2, dtype=np.float32)
         detail -= cv2.blur(detail, (9, 9))
         for box in boxes:
-            Box.around(*box.centre, 1.3 * box.w + 8, 1.3 * box.h + 8).bounds(*size).crop(detail)[
-                :
-            ] = 0
+            with_shadow = Box.around(*box.centre, 1.3 * box.w + 8, 1.3 * box.h + 8)
+            with_shadow.bounds(*size).crop(detail)[:] = 0
         return np.asarray(detail)

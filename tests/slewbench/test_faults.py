@@ -109,3 +109,9 @@ def test_an_axis_that_runs_the_wrong_way_is_caught_within_three_degrees(axis, ri
     assert result.cause == "wrong-way"
     assert f"turntable.{axis}.reversed" in result.error
     assert abs(plan.sim_head.table.angles_deg(1e3)[index] - plan.world.start_deg[index]) < 3.0
+
+
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_a_bare_scene_is_no_evidence_against_a_sound_rig(seed):
+    small = {"rig.camera.size_px": [160, 120], "duration_s": 4}
+    assert slewbench.run("blank-floor", seed=seed, tracker="ideal", overrides=small).error is None

@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import shlex
 import shutil
@@ -11,6 +12,7 @@ import pytest
 
 import slewbench
 from slewbench.playback import Recording
+from slewbench.sim.render.panorama import Panorama
 
 CORE = ["paper-standard", "paper-pose", "paper-occlusion", "paper-clutter", "figure-eight"]
 CORE += ["slalom", "stop-and-go", "parked", "outrun", "end-stop"]
@@ -238,3 +240,14 @@ def test_recording_stops_within_its_budget_and_the_run_goes_on(tmp_path):
     assert 5e6 < (tmp_path / "camera.mkv").stat().st_size <= 20e6
     assert [event.kind for event in result.events] == ["recording"]
     assert result.timing.frames == 100
+
+
+def test_a_finished_run_lets_go_of_its_pictures_at_once():
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(isinstance(each, Panorama) for each in gc.get_objects())
+        slewbench.run("parked", tracker="ideal", overrides={"duration_s": 0.2})
+        assert sum(isinstance(each, Panorama) for each in gc.get_objects()) == before
+    finally:
+        gc.enable()

@@ -32,9 +32,10 @@ class RenderedCamera:
     ) -> None:
         self.rides_on_head = False
         self.lost_steps: Callable[[float], float] = lambda t_s: math.nan
-        self.began_s = 0.0
+        # Shared through a list, as a reference to self would keep the scene alive after the run.
+        self._began_s = began_s = [0.0]
         self._camera = SimCamera(
-            truth, world.scene, lambda t_s: angles_at(t_s + self.began_s), seed, faults
+            truth, world.scene, lambda t_s: angles_at(t_s + began_s[0]), seed, faults
         )
         self.frame_count: float = world.frame_count
         self._deliveries = self._camera.deliveries()
@@ -44,8 +45,12 @@ class RenderedCamera:
     def ended(self) -> bool:
         return self._next.number >= self.frame_count
 
+    @property
+    def began_s(self) -> float:
+        return self._began_s[0]
+
     def begin(self, now_s: float) -> None:
-        self.began_s = now_s
+        self._began_s[0] = now_s
 
     def capture(self, runner: Runner, until_s: float) -> Capture | None:
         delivery = None
