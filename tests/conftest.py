@@ -10,10 +10,17 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import simpy
 from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 from slewbench.cli import app
+from slewbench.hw.rig import TurntableSettings
+from slewbench.rigs.protocols import device_of
+from slewbench.sim.turntable.table import Turntable
+from slewbench.sim.turntable.wired import WiredTurntable
+from slewbench.tracker.settings import dotted, parse
+from slewbench.tracker.types import STILL
 
 # Seeded and without deadlines: the same examples on every machine, however busy it is.
 settings.register_profile(
@@ -117,3 +124,35 @@ def emulate(spawn, tmp_path):
         return Emulation(**served, process=process, log=log, head=rig)
 
     return start
+
+
+class Cable:
+    """A simulated turntable with nothing on the near end but the test. Keys are `[turntable]`'s."""
+
+    def __init__(self, **keys):
+        self.settings = parse(TurntableSettings, keys, dotted)
+        self.env, self._heard = simpy.Environment(), []
+        self.table = Turntable(self.settings, STILL, 0.0, seed=1)
+        device = device_of(self.settings, dotted)
+        self.far_end = WiredTurntable(self.env, self.table, device, self._heard.append, seed=1)
+
+    def say(self, data, wait_s=0.05):
+        """Gives all that has come back by the end of the wait."""
+        if data:
+            self.far_end.write(data)
+        self.env.run(self.env.now + wait_s)
+        heard, self._heard[:] = b"".join(self._heard), []
+        return heard
+
+    @property
+    def angles_deg(self):
+        return self.table.angles_deg(self.env.now)
+
+    @property
+    def steps(self):
+        return tuple(round(axis.stepping(self.env.now)[0]) for axis in self.table.axes)
+
+
+@pytest.fixture
+def cable():
+    return Cable
