@@ -33,6 +33,8 @@ Process = Generator[simpy.Event, None, None]
 LOG_COLUMNS = ("t_s", "true_yaw_deg", "true_pitch_deg", "car_yaw_deg", "car_pitch_deg")
 LOG_PERIOD_S = 0.01
 JPEG_QUALITY = 90
+POWERED_FOR_S = 0.05
+"""Before the first client is served, so that it does not hear the end of a power-up banner."""
 MAX_QUEUED_S = 0.05
 """A client that floods the port is made to wait, as a real line would make it."""
 
@@ -78,8 +80,9 @@ class Emulator(ExitStack):
         self._env.process(self._perform())
 
     def serve(self) -> NoReturn:
-        env, origin_s = self._env, time.perf_counter()
-        self._unix_origin_s = time.time()
+        env, origin_s = self._env, time.perf_counter() - POWERED_FOR_S
+        self._unix_origin_s = time.time() - POWERED_FOR_S
+        env.run(POWERED_FOR_S)
         while True:
             openings = self.port.openings
             wait_s = min(max(env.peek() - (time.perf_counter() - origin_s), 0.0), 0.1)
