@@ -23,6 +23,8 @@ class Obedience:
         self._name = name
         self._limits = limits
         self.proven = proven
+        self._only_counts = proven
+        """A count that stands still shows a lost command, and never a stall."""
         self._rate_deg_s = self._asked_deg = self._least_deg = self._most_deg = 0.0
         self._commanded_at_s = 0.0
         self._first_deg = math.nan
@@ -42,7 +44,8 @@ class Obedience:
     def read(self, angle_deg: float, t_s: float) -> None:
         if not self.proven:
             self._check_direction(angle_deg)
-        self._check_stall(angle_deg, t_s)
+        if not self._only_counts:
+            self._check_stall(angle_deg, t_s)
         self._check_speed(angle_deg, t_s)
 
     def _check_direction(self, angle_deg: float) -> None:
