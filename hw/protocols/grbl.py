@@ -21,7 +21,8 @@ JOG_BYTES, STATUS_BYTES, SETTINGS_BYTES = 36, 60, 450
 OK_PATIENCE_S = 0.25
 WAKE_AFTER_S = 2.4
 """After a limit alarm GRBL answers nothing but a reset. A bootloader is done well before this."""
-ERRORS_TO_FAULT = 10
+ERRORS_TO_FAULT = 5
+"""Of one kind and running, which line noise is unlikely to give."""
 MIN_FREE_BLOCKS = 3
 _ALARMS = {
     "1": "a limit switch closed",
@@ -53,8 +54,9 @@ class GrblDriver(Driver):
         self._ok_due_s = -math.inf
         """When the line in flight is given up for lost; minus infinity with none in flight."""
         self._wake_at_s: float | None = None
-        self._next_line = b""
-        self._errors = 0
+        self._urgent = b""
+        """What a status report calls for, sent without waiting for the next exchange."""
+        self._error, self._errors = "", 0
 
     def set_zero(self, offsets_deg: YawPitch) -> None:
         self._ranges = []
@@ -73,7 +75,10 @@ class GrblDriver(Driver):
         return codec.CANCEL_JOG + codec.HOLD * (self._state == "Run") + codec.ASK_STATUS
 
     def drive(self, rates_deg_s: YawPitch, now_s: float) -> bytes:
-        if self._cancelling or not self._queue or -math.inf < self._ok_due_s < now_s:
+        if not self._cancelling and -math.inf < self._ok_due_s < now_s:
+            self._cancelling = True
+            self.notices.append(("jog-cancelled", "GRBL did not acknowledge a jog in time."))
+        if self._cancelling or not self._queue:
             return self.stop(now_s)
         if self._ok_due_s > now_s:
             return codec.ASK_STATUS
@@ -88,8 +93,7 @@ class GrblDriver(Driver):
 
     def follow_up(self, now_s: float) -> bytes:
         self.due_s = math.inf
-        self._ok_due_s = now_s + OK_PATIENCE_S + SETTINGS_BYTES * self.turntable.byte_s
-        return self._next_line
+        return self._urgent
 
     def receive(self, data: bytes, now_s: float) -> list[Reading]:
         readings = []
@@ -121,9 +125,10 @@ class GrblDriver(Driver):
             self.notices += [("grbl-settings", " ".join(advice))] if advice else []
         if not (self._queue and in_flight):
             return
-        self._errors = self._errors + 1 if error else 0
-        if error:
-            self._queue.refused()
+        self._error, self._errors = error, 1 + self._errors * (error == self._error)
+        if not error:
+            return
+        self._queue.refused()
         if self._errors >= ERRORS_TO_FAULT:
             remedy = _ERRORS.get(error, "Check that it is version 1.1 or later, and the cable.")
             raise RigFault(f"GRBL refuses every jog with error:{error}. {remedy}")
@@ -140,8 +145,9 @@ class GrblDriver(Driver):
             )
         if status.state == "Alarm" or not self._axes:
             if status.state != "Jog" and t_s > self._ok_due_s:
-                self._next_line = codec.UNLOCK if status.state == "Alarm" else codec.ASK_SETTINGS
+                self._urgent = codec.UNLOCK if status.state == "Alarm" else codec.ASK_SETTINGS
                 self.due_s = t_s
+                self._ok_due_s = t_s + OK_PATIENCE_S + SETTINGS_BYTES * self.turntable.byte_s
             return []
         return self._read(status, t_s)
 
@@ -165,7 +171,7 @@ class GrblDriver(Driver):
         elif queue and not self._cancelling:
             filling = status.free_blocks is not None and status.free_blocks < MIN_FREE_BLOCKS
             if filling or not queue.explains((x, y), idle, t_s):
-                self._cancelling = True
+                self._cancelling, self._urgent, self.due_s = True, codec.CANCEL_JOG, t_s
                 self.notices.append(("jog-cancelled", "GRBL strayed from the jogs that were sent."))
         if not (self._located or idle):
             return []

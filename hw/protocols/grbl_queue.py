@@ -16,7 +16,7 @@ from slewbench.tracker.types import clamp
 
 MIN_JOG_S = 0.015
 ON_PATH_STEPS = 2.0
-OVERDUE_S = 0.3
+OVERDUE_S, RECKONING_ERROR_S = 0.3, 0.1
 
 
 class Jog(NamedTuple):
@@ -37,7 +37,9 @@ class JogQueue:
         self._jogs = deque([Jog(at_steps, (0, 0), 0.0)], maxlen=PLANNER_BLOCKS + 1)
         self._owed = [0.0, 0.0]
         self._rates: Sequence[float] = (0.0, 0.0)
-        self._ends_at_s = self._overdue_at_s = -math.inf
+        self._ends_at_s = self._overdue_at_s = self._owed_until_s = -math.inf
+        self._unseen_s = 0.0
+        """How much of the path, back from its end, the head may not have covered yet."""
 
     def extend(
         self, rates: Sequence[float], ranges: Sequence[Pair], now_s: float, until_s: float
@@ -52,16 +54,18 @@ class JogQueue:
         if self._ends_at_s < now_s:
             self._ends_at_s, self._rates = now_s, (0.0, 0.0)
         # GRBL plans to stop where its queue ends, so the braking distance is queued too.
-        duration_s = until_s + self._ramp_s(rates, (0.0, 0.0)) / 2 - self._ends_at_s
-        if duration_s < MIN_JOG_S:
+        until_s += self._ramp_s(rates, (0.0, 0.0)) / 2
+        if (duration_s := until_s - max(self._ends_at_s, self._owed_until_s)) < MIN_JOG_S:
             return None
         start = self._jogs[-1].end
         x, y = (self._whole_steps(n, rates[n] * duration_s, start[n], ranges[n]) for n in (0, 1))
-        self._ends_at_s += duration_s
+        self._owed_until_s = until_s
         if not (x or y):
             return None
+        self._ends_at_s = until_s
         least_s = max(abs(x) / self._axes[0].top_steps_s, abs(y) / self._axes[1].top_steps_s)
         self._jogs.append(Jog(start, (x, y), max(duration_s, least_s)))
+        self._unseen_s += self._jogs[-1].duration_s
         # Feeds are ceilings, so time lost in a change of speed is never made up.
         change = math.dist(rates, self._rates) / max(math.hypot(*rates), math.hypot(*self._rates))
         self._ends_at_s += change * self._ramp_s(rates, self._rates) / 2
@@ -74,6 +78,7 @@ class JogQueue:
         last = self._jogs.pop()
         self._jogs.append(Jog(last.start, (0, 0), 0.0))
         self._ends_at_s -= last.duration_s
+        self._owed_until_s = -math.inf
 
     def passes(self, steps: Pair) -> bool:
         return any(True for _ in self._times_left_s(steps))
@@ -88,6 +93,7 @@ class JogQueue:
             return False
         most_s = min(max(lefts_s), last.duration_s) if idle else max(lefts_s)
         self._ends_at_s = clamp(self._ends_at_s, t_s + min(lefts_s), t_s + most_s)
+        self._unseen_s = self._ends_at_s - t_s
         return True
 
     def _times_left_s(self, steps: Pair) -> Iterator[float]:
@@ -101,6 +107,8 @@ class JogQueue:
                 for doubt in (-1 / length, 1 / length):
                     yield later_s + (1 - clamp(share + doubt, 0.0, 1.0)) * jog.duration_s
             later_s += jog.duration_s
+            if later_s > self._unseen_s + RECKONING_ERROR_S:
+                return
 
     def _whole_steps(self, axis: int, steps: float, start: float, allowed: Pair) -> int:
         """A part of a step is carried over: GRBL would round it up, and take an age over it."""
