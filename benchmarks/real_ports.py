@@ -4,6 +4,8 @@ Usage: python benchmarks/real_ports.py [SECONDS OF THE LONG RUN, default 600]
 """
 
 import json
+import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -22,19 +24,28 @@ LAP_S = 19.0
 HOLD_S = 2.0
 
 
+def keys_of(head):
+    """`head` is a protocol, or `firmware`."""
+    return {f"rig.turntable.{'device' if head == 'firmware' else 'protocol'}": head}
+
+
+def as_words(keys):
+    return [word for key, value in keys.items() for word in ("--set", f"{key}={value}")]
+
+
 @contextmanager
-def following(protocol, duration_s):
+def following(head, duration_s):
     """Gives the run's process, its folder, and a function that reads the emulator's truth."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        serving = ("emulate", "--protocol", protocol, "--camera-listen", "127.0.0.1:0", "--json")
+        serving = ("emulate", *as_words(keys_of(head)), "--camera-listen", "127.0.0.1:0", "--json")
         emulator = subprocess.Popen(
             [*SLEWBENCH, *serving, "--log", folder / "log.csv"], stdout=subprocess.PIPE
         )
         served = json.loads(emulator.stdout.readline())
-        keys = {"rig.turntable.port": served["port"], "rig.turntable.protocol": protocol}
+        keys = {"rig.turntable.port": served["port"], "rig.turntable.protocol": served["protocol"]}
         keys |= {"rig.camera.source": served["camera"], "duration_s": duration_s}
-        words = [word for key, value in keys.items() for word in ("--set", f"{key}={value}")]
+        words = as_words(keys)
         words += [
             "--box",
             ",".join(map(str, served["box"])),
@@ -42,14 +53,18 @@ def following(protocol, duration_s):
             folder / "run",
             "--no-report",
         ]
-        run = subprocess.Popen(
-            [*SLEWBENCH, "run", *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
 
         def truth():
             lines = (folder / "log.csv").read_text().split("\n")[1:-1]
             return np.array([line.split(",") for line in lines], float).reshape(-1, 5)
 
+        if head == "grbl":
+            while not len(truth()):
+                time.sleep(0.05)
+            words.append("--at={},{}".format(*truth()[0, 1:3]))
+        run = subprocess.Popen(
+            [*SLEWBENCH, "run", *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         try:
             yield run, folder / "run", truth
         finally:
@@ -65,21 +80,25 @@ def accuracy(protocol):
     began = int(np.argmax(np.abs(rows[:, 3] - rows[0, 3]) > 0.01))
     lap = rows[began : began + int(100 * LAP_S)]
     real_deg = np.sqrt(np.mean(separation_deg(*lap[:, 1:].T) ** 2))
-    same = {"rig.turntable.protocol": protocol, "duration_s": LAP_S}
+    same = keys_of(protocol) | {"duration_s": LAP_S}
     lockstep_deg = slewbench.run("figure-eight", overrides=same).metrics["pointing_rms_deg"]
     print(f"{protocol}: true RMS error {real_deg:.3f}° emulated, {lockstep_deg:.3f}° in lock-step")
 
 
-def stopping(protocol):
+def stopping(protocol, port_process_too=False):
     with following(protocol, 60) as (run, _, truth):
         while len(rows := truth()) < 20 or np.ptp(rows[-20:, 1]) < 0.9:
             time.sleep(0.05)
+        children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
         killed_s = time.time()
+        for child in children if port_process_too else ():
+            os.kill(int(child), signal.SIGKILL)
         run.kill()
         time.sleep(2.0)
         rows = truth()
     last_moved = np.flatnonzero(np.diff(rows[:, 1:3], axis=0).any(axis=1))[-1] + 1
-    print(f"{protocol}: still {rows[last_moved, 0] - killed_s:.2f} s after kill -9 in mid-slew")
+    whom = "the run and its port process" if port_process_too else "the run"
+    print(f"{protocol}: still {rows[last_moved, 0] - killed_s:.2f} s after kill -9 of {whom}")
 
 
 def long_run(duration_s):

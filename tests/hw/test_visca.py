@@ -117,7 +117,9 @@ def test_it_aims_every_kind_of_camera(options):
 
 
 def test_it_rests_on_a_parked_car():
-    frames = slewbench.run("parked", overrides=VISCA | {"duration_s": 6.0}).frames
+    frames = slewbench.run(
+        "parked", overrides=VISCA | {"duration_s": 6.0}, tracker="fast-meanshift"
+    ).frames
     for name in ("true_yaw_deg", "true_pitch_deg"):
         assert np.abs(np.diff(frames[name][frames["t_s"] > 3.5])).sum() < 0.15
 

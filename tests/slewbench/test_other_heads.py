@@ -10,7 +10,8 @@ from pyvisca.visca import PTZ
 import slewbench
 
 SMALL = {"rig.camera.size_px": [320, 240], "rig.camera.fps": 25}
-DRIVE = SMALL | {"car.waypoints_m": [[-1.0, 6.0], [1.2, 6.0]], "rig.host.give_up_s": 1.5}
+QUICK = {"rig.tracker.name": "fast-meanshift"}
+DRIVE = SMALL | QUICK | {"car.waypoints_m": [[-1.0, 6.0], [1.2, 6.0]], "rig.host.give_up_s": 1.5}
 NO_POTS = {f"rig.turntable.{axis}.potentiometer.fitted": False for axis in ("yaw", "pitch")}
 
 
@@ -59,7 +60,7 @@ def test_a_fault_is_recovered_from_or_named(head, kind, cause):
 @pytest.mark.parametrize("head", ["visca", "grbl", "firmware"], indirect=True)
 def test_an_axis_that_runs_the_wrong_way_is_named(head):
     backwards = {"truth.turntable.yaw.reversed": True, "car.waypoints_m": [[4.0, 5.0]]}
-    result = slewbench.run("parked", overrides=head | backwards)
+    result = slewbench.run("parked", overrides=QUICK | head | backwards)
     assert result.cause == "wrong-way"
     assert np.ptp(result.frames["true_yaw_deg"]) < 3.0
 
@@ -75,7 +76,7 @@ def test_an_axis_that_runs_the_wrong_way_is_named(head):
     ids=["unknown backlash", "no potentiometers", "declared reversals"],
 )
 def test_a_sound_rig_is_not_taken_for_a_faulty_one(head, rig):
-    result = slewbench.run("parked", overrides=SMALL | head | rig | {"duration_s": 2.5})
+    result = slewbench.run("parked", overrides=SMALL | QUICK | head | rig | {"duration_s": 2.5})
     assert result.error is None
     assert np.ptp(result.frames["true_yaw_deg"]) > 3
 
@@ -86,7 +87,7 @@ def test_run_follows_the_car_over_real_ports_and_stops_when_killed(head, emulate
     rig = emulator.head | {"rig.camera.source": emulator.camera, "rig.host.give_up_s": 30.0}
     box = ",".join(map(str, emulator.box))
     at = ["--at", f"{','.join(map(str, first_angles(emulator)))}"] * (emulator.protocol == "grbl")
-    run = spawn("run", *words(rig), *at, "--box", box, "--out", "out", "--no-report")
+    run = spawn("run", *words(rig | QUICK), *at, "--box", box, "--out", "out", "--no-report")
     emulator.wait_until(lambda: emulator.turned_deg(over_s=100) > 10 or run.poll() is not None)
     run.kill()
     _, yaw_deg, _, car_yaw_deg, _ = emulator.truth().T
