@@ -89,7 +89,8 @@ def image(baud: int, where: str = "turntable.baud", layout: str = "ihex") -> Pat
         compile_with("avr-gcc", *flags, *sorted(SOURCES.glob("*.c")), "-lm", "-o", elf)
         compile_with("avr-objcopy", "-O", layout, "-j", ".text", "-j", ".data", elf, path)
 
-    return cached(f"firmware.{layout}", SOURCES.glob("*.[ch]"), " ".join(flags), make)
+    name = "firmware.hex" if layout == "ihex" else "firmware.bin"
+    return cached(name, SOURCES.glob("*.[ch]"), " ".join(flags), make)
 
 
 def flash(hex_file: Path, port: str, old_bootloader: bool) -> None:

@@ -38,7 +38,8 @@ static bool has_slipped(struct check *check, int32_t position, uint16_t pot)
         check->expected = pot;
         return false;
     }
-    check->expected += moved + copysignf(fminf(fabsf(error), check->forgiven_share * fabsf(moved)), error);
+    float forgiven = fminf(fabsf(error), check->forgiven_share * fabsf(moved));
+    check->expected += moved + copysignf(forgiven, error);
     int8_t side = (error > check->allowed) - (error < -check->allowed);
     if (side * check->astray <= 0)
         check->astray = side;

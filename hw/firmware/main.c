@@ -1,7 +1,7 @@
 /* The `native` protocol on an ATmega328P at 16 MHz.
  *
  * Interrupts only make step pulses, take samples and move bytes. Everything else happens here, with
- * each millisecond's work ahead of the next byte, so that no traffic can hold up a ramp or a stop. */
+ * each millisecond's work ahead of the next byte, so no traffic can hold up a ramp or a stop. */
 #include <avr/interrupt.h>
 #include <avr/sleep.h>
 #include <avr/wdt.h>

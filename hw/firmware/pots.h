@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 void pots_start(void);
-bool pots_ready(void);           /* each has a first reading */
+bool pots_ready(void);            /* each has a first reading */
 uint16_t pots_read(uint8_t axis); /* the mean of the last 16 samples, of 65536 */
 
 #endif

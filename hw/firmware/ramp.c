@@ -25,7 +25,9 @@ static float within(float value, float bound)
 
 static int32_t reachable(int32_t steps)
 {
-    return steps > FARTHEST_STEPS ? FARTHEST_STEPS : steps < -FARTHEST_STEPS ? -FARTHEST_STEPS : steps;
+    if (steps > FARTHEST_STEPS)
+        return FARTHEST_STEPS;
+    return steps < -FARTHEST_STEPS ? -FARTHEST_STEPS : steps;
 }
 
 bool ramp_set_limits(uint8_t axis, const struct axis_limits *limits)
@@ -42,7 +44,8 @@ bool ramp_set_limits(uint8_t axis, const struct axis_limits *limits)
 
 void ramp_want(uint8_t axis, int32_t rate)
 {
-    ramps[axis].wanted_steps_s = within((float)rate / RATE_UNITS_PER_STEP_S, ramps[axis].max_steps_s);
+    struct ramp *ramp = &ramps[axis];
+    ramp->wanted_steps_s = within((float)rate / RATE_UNITS_PER_STEP_S, ramp->max_steps_s);
 }
 
 void ramp_advance_1ms(uint8_t axis)

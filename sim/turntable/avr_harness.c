@@ -17,7 +17,7 @@ enum { AXES = 2, STEP_BIT = 2, DIRECTION_BIT = 5, ENABLE_BIT = 0 };
 enum { SUPPLY_MV = 5000, ADC_COUNTS = 1024, BITS_PER_BYTE = 10 };
 enum { MAX_EVENTS = 1024, QUEUED_BYTES = 4096, QUEUED_SAMPLES = 64 };
 enum { BYTE_SENT = AXES }; /* an event's kind; the others are an axis's step */
-/* What a DRV8825 needs, the slowest of the usual drivers: 1.9 us high, after 0.65 us of direction. */
+/* A DRV8825, the slowest of the usual drivers, needs 1.9 us high after 0.65 us of direction. */
 enum { PULSE_CYCLES = 31, SETUP_CYCLES = 11 };
 
 struct event {
@@ -34,7 +34,7 @@ struct chip {
     struct axis {
         struct chip *chip;
         bool forward;
-        uint64_t turned_at, rose_at; /* rose_at is 0 for a pulse that does not count */
+        uint64_t turned_at, rose_at;
         uint32_t samples_mv[QUEUED_SAMPLES];
         unsigned samples_put, samples_taken;
     } axes[AXES];
@@ -63,8 +63,9 @@ static void on_step(avr_irq_t *irq, uint32_t high, void *context)
     if (high == irq->value)
         return;
     if (high)
-        axis->rose_at = now - axis->turned_at >= SETUP_CYCLES && motors_enabled(chip->avr) ? now : 0;
-    else if (axis->rose_at >= axis->turned_at && axis->rose_at && now - axis->rose_at >= PULSE_CYCLES)
+        axis->rose_at = now;
+    else if (axis->rose_at >= axis->turned_at + SETUP_CYCLES &&
+             now >= axis->rose_at + PULSE_CYCLES && motors_enabled(chip->avr))
         record(chip, axis->rose_at, axis - chip->axes, axis->forward ? 1 : -1);
 }
 
@@ -130,7 +131,7 @@ struct chip *chip_open(const char *name, uint32_t clock_hz, uint8_t *image, uint
     for (int index = 0; index < AXES; index++) {
         struct axis *axis = &chip->axes[index];
         axis->chip = chip;
-        /* The step pins are also INT0 and INT1, which simavr polls every cycle while they are low. */
+        /* The step pins are also INT0 and INT1, which simavr polls every cycle while low. */
         avr_extint_set_strict_lvl_trig(avr, index, 0);
         watch(avr, AVR_IOCTL_IOPORT_GETIRQ('D'), STEP_BIT + index, on_step, axis);
         watch(avr, AVR_IOCTL_IOPORT_GETIRQ('D'), DIRECTION_BIT + index, on_direction, axis);
@@ -168,7 +169,8 @@ int chip_sense(struct chip *chip, int index, const double *shares, int count)
     while (count-- && axis->samples_put - axis->samples_taken < QUEUED_SAMPLES) {
         /* simavr scales by 1023 where the chip scales by 1024, so aim at the count itself. */
         double counts = fmin(fmax(floor(*shares++ * ADC_COUNTS), 0), ADC_COUNTS - 1);
-        axis->samples_mv[axis->samples_put++ % QUEUED_SAMPLES] = ceil(counts * SUPPLY_MV / (ADC_COUNTS - 1));
+        uint32_t mv = ceil(counts * SUPPLY_MV / (ADC_COUNTS - 1));
+        axis->samples_mv[axis->samples_put++ % QUEUED_SAMPLES] = mv;
     }
     return axis->samples_put - axis->samples_taken;
 }
@@ -178,8 +180,8 @@ static void correct_byte_time(struct chip *chip)
 {
     avr_t *avr = chip->avr;
     avr_uart_t *uart = chip->uart;
-    unsigned divisor = (avr_regbit_get(avr, uart->ubrrh) << 8 | avr_regbit_get(avr, uart->ubrrl)) + 1;
-    uart->cycles_per_byte = BITS_PER_BYTE * divisor * (avr_regbit_get(avr, uart->u2x) ? 8 : 16);
+    unsigned ubrr = avr_regbit_get(avr, uart->ubrrh) << 8 | avr_regbit_get(avr, uart->ubrrl);
+    uart->cycles_per_byte = BITS_PER_BYTE * (ubrr + 1) * (avr_regbit_get(avr, uart->u2x) ? 8 : 16);
 }
 
 /* Returns how many events there were, or -1 if the chip has crashed. */
