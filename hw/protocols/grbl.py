@@ -141,7 +141,8 @@ class GrblDriver(Driver):
         if status.state not in ("Idle", "Jog", "Alarm"):
             raise RigFault(
                 f"GRBL is in its {status.state} state, so it takes no jogs. Release its hold or "
-                "door switch, reset it, and run again with --at."
+                "door switch, or shield the cable: a damaged byte can read as a hold. Then reset "
+                "it, and run again with --at."
             )
         if status.state == "Alarm" or not self._axes:
             if status.state != "Jog" and t_s > self._ok_due_s:
