@@ -8,6 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from slewbench import built_in
 from slewbench.hw.rig import Rig
+from slewbench.rigs.protocols import PROTOCOLS
 from slewbench.scenarios.baseline import Baseline
 from slewbench.scenarios.metric_names import METRICS
 from slewbench.scenarios.schema import Scenario
@@ -15,6 +16,12 @@ from slewbench.scenarios.schema import Scenario
 Schema = dict[str, Any]
 MODELS: dict[str, type[BaseModel]] = {"scenario": Scenario, "rig": Rig, "baseline": Baseline}
 PLUG_INS = {"tracker": built_in.TRACKERS, "controller": built_in.CONTROLLERS}
+
+PROTOCOL_OPTIONS = {
+    name: each.options
+    for name, each in PROTOCOLS.items()
+    if each.options and each.options.model_fields
+}
 
 
 class _ForToml(GenerateJsonSchema):
@@ -50,6 +57,7 @@ def json_schema(kind: str) -> Schema:
     models: list[type[BaseModel]] = [MODELS[kind]]
     if kind != "baseline":
         models += [Rig, *(each.settings for known in PLUG_INS.values() for each in known.values())]
+        models += PROTOCOL_OPTIONS.values()
     _, top = models_json_schema(
         [(model, "validation") for model in dict.fromkeys(models)],
         ref_template="#/definitions/{model}",
@@ -58,6 +66,7 @@ def json_schema(kind: str) -> Schema:
     definitions = top["$defs"]
     if kind != "baseline":
         _offer_plug_ins(definitions)
+        _offer_protocol_options(definitions["TurntableSettings"])
     root: Schema = definitions.pop(MODELS[kind].__name__)
     if kind == "scenario":
         _complete_scenario(root)
@@ -83,6 +92,17 @@ def _offer_plug_ins(definitions: Schema) -> None:
         ]
         for each in known.values():
             definitions[each.settings.__name__]["properties"]["name"] = {"type": "string"}
+
+
+def _offer_protocol_options(turntable: Schema) -> None:
+    turntable["properties"]["protocol"]["examples"] = list(PROTOCOLS)
+    turntable["allOf"] = [
+        {
+            "if": {"properties": {"protocol": {"const": name}}, "required": ["protocol"]},
+            "then": {"properties": {"options": {"$ref": f"#/definitions/{options.__name__}"}}},
+        }
+        for name, options in PROTOCOL_OPTIONS.items()
+    ]
 
 
 def _complete_scenario(root: Schema) -> None:

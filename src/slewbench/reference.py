@@ -4,7 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from slewbench.json_schemas import MODELS, PLUG_INS, Schema, json_schema, schema_text
+from slewbench.json_schemas import (
+    MODELS,
+    PLUG_INS,
+    PROTOCOL_OPTIONS,
+    Schema,
+    json_schema,
+    schema_text,
+)
 from slewbench.reports.folder import write_whole
 from slewbench.scenarios.inline import inline_toml
 from slewbench.scenarios.metric_names import METRICS
@@ -62,6 +69,9 @@ def reference_text() -> str:
             settings["properties"].pop("name", None)
             blocks += [f"### `{name}`", f"{each.summary[0].upper()}{each.summary[1:]}."]
             blocks += _Tables(rig).of(settings, kind)
+    blocks += ["## Protocols", "These go in `[turntable.options]`."]
+    for name, options in PROTOCOL_OPTIONS.items():
+        blocks += [f"### `{name}`", *_Tables(rig).of(rig["definitions"][options.__name__])]
     rows = [
         (
             f"`{name}`",
