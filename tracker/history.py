@@ -1,6 +1,7 @@
 """Where the head has been, and what it was really told to do."""
 
 from collections import deque
+from itertools import takewhile
 from typing import NamedTuple
 
 from slewbench.tracker.types import STILL, Reading, YawPitch
@@ -36,6 +37,14 @@ class HeadHistory:
     def rates_deg_s(self) -> YawPitch:
         """The last rates sent."""
         return self.commands[-1].rates_deg_s if self.commands else STILL
+
+    def commands_after(self, t_s: float) -> list[Command]:
+        """Oldest first."""
+        return list(takewhile(lambda each: each.t_s > t_s, reversed(self.commands)))[::-1]
+
+    def fixes_after(self, axis: int, t_s: float) -> list[Fix]:
+        """Those that read this axis after a time, oldest first."""
+        return list(takewhile(lambda fix: fix.reading[axis].t_s > t_s, reversed(self.fixes)))[::-1]
 
     def angles_at(self, t_s: float) -> YawPitch:
         """Interpolated between fixes; after the last, carried on at the last rate seen."""

@@ -5,7 +5,16 @@ from typing import NamedTuple, Protocol
 
 from slewbench.tracker.history import HeadHistory
 from slewbench.tracker.lens import Lens
-from slewbench.tracker.types import Abilities, Box, Hint, Image, Limits, Observation, YawPitch
+from slewbench.tracker.types import (
+    STILL,
+    Abilities,
+    Box,
+    Hint,
+    Image,
+    Limits,
+    Observation,
+    YawPitch,
+)
 
 
 class Tracker(Protocol):
@@ -32,6 +41,10 @@ class Situation(NamedTuple):
     limits: tuple[Limits, Limits]
     frame_period_s: float
     abilities: Abilities
+    latency_s: float = 0.0
+    """The camera's delay as the rig file gives it, which `exposed_at_s` already allows for."""
+    jitter_s: float = 0.0
+    backlash_deg: YawPitch = STILL
 
     @property
     def loop_s(self) -> float:

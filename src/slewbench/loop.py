@@ -35,7 +35,8 @@ class Loop:
         self._tracker = tracker
         self._controller = LossPolicy(controller, rig.loss)
         self._limits = rig.turntable.limits
-        self._frame_period_s = 1 / rig.camera.fps
+        self._camera = rig.camera
+        self._backlash_deg = YawPitch(*(axis.backlash_deg for axis in rig.turntable.axes))
         self._abilities = abilities
         self._seen = Observation(Box(0, 0, 0, 0))
         self._bearing_deg = self.head_deg = STILL
@@ -72,8 +73,11 @@ class Loop:
             self.history,
             self.lens,
             self._limits,
-            self._frame_period_s,
+            1 / self._camera.fps,
             self._abilities,
+            self._camera.latency_s,
+            self._camera.jitter_s,
+            self._backlash_deg,
         )
 
     def steer(self, situation: Situation) -> YawPitch:

@@ -1,0 +1,54 @@
+"""How much of what a tracker reports is not worth following, measured from its own sightings.
+
+The third difference of a smooth bearing is nearly zero, so what is left of it is noise. Taken from
+frame to frame it shows the tracker's scatter. Taken over longer strides it also shows a tremor,
+such as a shaking base, which a delayed head would only magnify by chasing it.
+"""
+
+import math
+from bisect import bisect_left, insort
+from collections import deque
+
+MEMORY_FRAMES = 25
+OUTLIER_SIGMAS = 3.0
+STRIDE_S, TREMOR_WINDOW_S = 0.08, 1.2
+QUANTILE, QUANTILE_SIGMAS = 0.35, 0.454
+"""Low enough that a manoeuvre, which soon passes, does not reach it; and its value for noise."""
+TREMOR_FROM_SCATTERS, TREMOR_WEIGHT = 2.0, 2.0
+
+
+class NoiseGauge:
+    def __init__(self, first_deg: float, least_deg: float, frame_period_s: float) -> None:
+        self.scatter_deg = self.noise_deg = max(first_deg, least_deg)
+        """The first from frame to frame, the second with any tremor."""
+        self._least_deg = least_deg
+        self._stride = round(STRIDE_S / frame_period_s)
+        self._recent_deg: deque[float] = deque(maxlen=3 * max(self._stride, 1) + 1)
+        self._tremors_deg = deque([0.0] * math.ceil(TREMOR_WINDOW_S / frame_period_s))
+        self._ranked_deg = list(self._tremors_deg)
+
+    def add(self, bearing_deg: float) -> None:
+        """Sightings must be evenly spaced; call `interrupt` where they are not."""
+        self._recent_deg.append(bearing_deg)
+        if len(self._recent_deg) > 3:
+            variance = self.scatter_deg**2
+            sample = min(self._roughness_deg(1) ** 2, OUTLIER_SIGMAS**2 * variance)
+            variance += (sample - variance) / MEMORY_FRAMES
+            self.scatter_deg = max(math.sqrt(variance), self._least_deg)
+        ranked_deg = self._ranked_deg
+        if self._stride > 1 and len(self._recent_deg) > 3 * self._stride:
+            del ranked_deg[bisect_left(ranked_deg, self._tremors_deg.popleft())]
+            self._tremors_deg.append(self._roughness_deg(self._stride))
+            insort(ranked_deg, self._tremors_deg[-1])
+        tremor_deg = ranked_deg[int(QUANTILE * len(ranked_deg))] / QUANTILE_SIGMAS
+        excess_deg = max(tremor_deg - TREMOR_FROM_SCATTERS * self.scatter_deg, 0.0)
+        self.noise_deg = self.scatter_deg + TREMOR_WEIGHT * excess_deg
+
+    def interrupt(self) -> None:
+        self._recent_deg.clear()
+
+    def _roughness_deg(self, stride: int) -> float:
+        """Scaled so that white noise keeps its size: 1 + 9 + 9 + 1 is 20."""
+        seen = self._recent_deg
+        outer, inner = seen[-1] - seen[-1 - 3 * stride], seen[-1 - stride] - seen[-1 - 2 * stride]
+        return abs(outer - 3 * inner) / math.sqrt(20)

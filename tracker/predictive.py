@@ -1,0 +1,206 @@
+"""The predictive controller: it steers to where the object will be when the command takes effect.
+
+    frame_clock     when the frame was really exposed
+    motor_model     where the motor was then, and will be once the commands in flight have acted
+    rivals          the delay and the backlash, which turn that into the camera's angle
+    bearing_filter  the object's bearing, rate and acceleration, carried across the delays
+
+The rate asked for is the object's own, plus the fastest approach from which the head can still
+brake, plus whatever crosses the backlash.
+"""
+
+import math
+
+from pydantic import Field
+
+from slewbench.tracker.bearing_filter import BearingFilter
+from slewbench.tracker.frame_clock import FrameClock
+from slewbench.tracker.interfaces import Situation
+from slewbench.tracker.motor_model import MotorModel
+from slewbench.tracker.noise import NoiseGauge
+from slewbench.tracker.rivals import Rivals
+from slewbench.tracker.settings import Settings
+from slewbench.tracker.types import STILL, State, YawPitch, clamp
+
+FIRST_NOISE_PX = 0.5
+OCCLUDED_NOISE_FACTOR = 2.0
+MAX_GAP_S, MAX_GAP_FRAMES = 0.6, 4
+"""After longer than both without a sighting, what was known of the object's motion is dropped."""
+LEAST_BRAKING_SHARE = 0.25
+SOFT_PLAY_DEG = 0.1
+"""Play narrower than this is crossed gently, since noise alone often asks for that."""
+PARKED_BELIEF, PARKED_FOR_S, ALERT_FOR_S = 0.5, 0.2, 1.5
+REST_PLAY_SHARE = 0.05
+
+
+class PredictiveSettings(Settings):
+    agility: float = Field(
+        1.0, ge=0.01, le=100, description="Scales the accelerations expected of the object."
+    )
+    pitch_share: float = Field(
+        0.3, ge=0.01, le=10, description="The object's agility in pitch, as a share of that in yaw."
+    )
+    least_noise_px: float = Field(
+        0.25, ge=0.01, le=100, description="The tracker's noise is measured, and is at least this."
+    )
+    response: float = Field(
+        0.5, gt=0, le=1.5, description="Share of a small error that one command removes."
+    )
+    braking: float = Field(
+        0.9,
+        gt=0,
+        le=1.5,
+        description="Share of the head's acceleration that an approach relies on.",
+    )
+    rest_deg: float = Field(
+        0.015, ge=0, le=10, description="The motors stop this near to a parked object."
+    )
+    check_rig: bool = Field(
+        True, description="Replace the rig file's delay and backlash if the pictures refute them."
+    )
+
+
+class PredictiveController:
+    def __init__(self, settings: PredictiveSettings) -> None:
+        self._settings = settings
+        self._follower: _Follower | None = None
+
+    def update(self, situation: Situation) -> YawPitch:
+        if self._follower is None:
+            self._follower = _Follower(self._settings, situation)
+        return self._follower.update(situation)
+
+
+class _Follower:
+    def __init__(self, settings: PredictiveSettings, first: Situation) -> None:
+        self._check_rig = settings.check_rig
+        self._clock = FrameClock(first.frame_period_s, first.jitter_s)
+        self._rivals = Rivals(first.latency_s, first.backlash_deg)
+        self._axes = _Axis(settings, first, 0), _Axis(settings, first, 1)
+        self._max_gap_s = max(MAX_GAP_S, MAX_GAP_FRAMES * first.frame_period_s)
+        self._seen_at_s = -math.inf
+
+    def update(self, situation: Situation) -> YawPitch:
+        rivals, abilities = self._rivals, situation.abilities
+        exposed_at_s = self._clock.exposure_s(situation.exposed_at_s)
+        for axis, motor_deg in zip(self._axes, rivals.motor_deg, strict=True):
+            axis.motor.catch_up(situation.head)
+            axis.motor.sample(exposed_at_s, rivals.extra_delays_s, motor_deg)
+        rivals.turn_cameras()
+        if self._check_rig:
+            rivals.read_potentiometers(situation.head.fixes[-1])
+        if situation.seen.state is not State.LOST and exposed_at_s > self._seen_at_s:
+            self._take_sighting(situation, exposed_at_s)
+        if self._seen_at_s == -math.inf:
+            return STILL
+
+        commands, extra_s = situation.head.commands, rivals.extra_delay_s
+        link_free_s = commands[-1].t_s + abilities.exchange_s if commands else -math.inf
+        acts_at_s = max(situation.now_s, link_free_s) + abilities.command_delay_s
+        rates_deg_s = []
+        for index, axis in enumerate(self._axes):
+            play_deg = rivals.backlash_deg(index)
+            head = axis.motor.ahead(
+                exposed_at_s - extra_s, acts_at_s, rivals.camera_deg(index), play_deg
+            )
+            goal = axis.bearing.forecast(acts_at_s - self._seen_at_s + extra_s)
+            rates_deg_s.append(axis.rate_deg_s(goal, head, play_deg, situation.now_s))
+        return YawPitch(*rates_deg_s)
+
+    def _take_sighting(self, situation: Situation, exposed_at_s: float) -> None:
+        rivals, (yaw, pitch) = self._rivals, self._axes
+        dt_s, self._seen_at_s = exposed_at_s - self._seen_at_s, exposed_at_s
+        camera_deg = YawPitch(rivals.camera_deg(0), rivals.camera_deg(1))
+        seen_deg = situation.lens.bearing(*situation.seen.box.centre, camera_deg)
+        offsets_deg = YawPitch(seen_deg.yaw - camera_deg.yaw, seen_deg.pitch - camera_deg.pitch)
+        noise_deg = YawPitch(yaw.gauge.scatter_deg, pitch.gauge.scatter_deg)
+        clear, regular = situation.seen.state is State.TRACKING, situation.frame_period_s
+        if dt_s > self._max_gap_s:
+            rivals.restart(offsets_deg, STILL)
+        elif not (self._check_rig and rivals.judge(offsets_deg, noise_deg, max(dt_s, regular / 2))):
+            for axis, bearing_deg in zip(self._axes, seen_deg, strict=True):
+                axis.see(bearing_deg, dt_s, clear, evenly=abs(dt_s - regular) < regular / 2)
+            return
+        for index, axis in enumerate(self._axes):
+            axis.restart(rivals.camera_deg(index) + offsets_deg[index], rivals.rate_deg_s(index))
+
+
+class _Axis:
+    def __init__(self, settings: PredictiveSettings, first: Situation, axis: int) -> None:
+        self._settings, self._limits = settings, first.limits[axis]
+        abilities, pixel_deg = first.abilities, math.degrees(1 / first.lens.focal_px)
+        self.motor = MotorModel(axis, self._limits, abilities.command_delay_s)
+        self.bearing = BearingFilter(settings.agility * (settings.pitch_share if axis else 1.0))
+        self.gauge = NoiseGauge(
+            FIRST_NOISE_PX * pixel_deg, settings.least_noise_px * pixel_deg, first.frame_period_s
+        )
+        self._hold_s = max(first.frame_period_s, abilities.exchange_s)
+        self._gain_per_s = settings.response / self._hold_s
+        slowest_deg_s = min(abilities.speeds_deg_s[axis], default=0.0)
+        self._rest_deg = max(settings.rest_deg, slowest_deg_s * self._hold_s)
+        self._moved_at_s = first.now_s
+        self._resting = False
+
+    def restart(self, bearing_deg: float, rate_deg_s: float) -> None:
+        self.gauge.interrupt()
+        doubt_deg_s = self._limits.max_rate_deg_s / 2
+        self.bearing.restart(bearing_deg, self.gauge.noise_deg, rate_deg_s, doubt_deg_s)
+
+    def see(self, bearing_deg: float, dt_s: float, clear: bool, evenly: bool) -> None:
+        if not evenly:
+            self.gauge.interrupt()
+        self.gauge.add(bearing_deg)
+        noise_deg = self.gauge.noise_deg * (1.0 if clear else OCCLUDED_NOISE_FACTOR)
+        self.bearing.update(bearing_deg, noise_deg, dt_s)
+
+    def rate_deg_s(
+        self,
+        goal: tuple[float, float, float],
+        head: tuple[float, float, float],
+        play_deg: float,
+        now_s: float,
+    ) -> float:
+        """From the object's motion and the head's, both for when this command will act."""
+        bearing_deg, rate_deg_s, accel_deg_s2 = goal
+        camera_deg, motor_deg, motor_deg_s = head
+        low_deg, high_deg, _, max_accel_deg_s2 = self._limits
+        if not low_deg <= bearing_deg <= high_deg:
+            bearing_deg, rate_deg_s, accel_deg_s2 = clamp(bearing_deg, low_deg, high_deg), 0.0, 0.0
+        error_deg = bearing_deg - camera_deg
+        if self._rests(error_deg, camera_deg, play_deg, now_s):
+            return 0.0
+        # An object that accelerates towards the head uses up some of its brakes.
+        brakes_deg_s2 = self._settings.braking * max(
+            max_accel_deg_s2 + math.copysign(1.0, error_deg) * accel_deg_s2,
+            LEAST_BRAKING_SHARE * max_accel_deg_s2,
+        )
+        wanted_deg_s = rate_deg_s + accel_deg_s2 * self._hold_s / 2
+        wanted_deg_s += self._approach_deg_s(error_deg, brakes_deg_s2)
+        slack_deg = camera_deg + math.copysign(play_deg / 2, wanted_deg_s) - motor_deg
+        urge_deg_s = abs(wanted_deg_s * slack_deg) / SOFT_PLAY_DEG
+        crossing_deg_s = self._approach_deg_s(slack_deg, brakes_deg_s2 / 2)
+        wanted_deg_s += clamp(crossing_deg_s, -urge_deg_s, urge_deg_s)
+        # The top rate is left to the guard, so that a run still reports when it is reached.
+        reach_deg_s = max_accel_deg_s2 * self._hold_s
+        return clamp(wanted_deg_s, motor_deg_s - reach_deg_s, motor_deg_s + reach_deg_s)
+
+    def _approach_deg_s(self, gap_deg: float, brakes_deg_s2: float) -> float:
+        """The v that solves v / gain + v^2 / 2a = gap: proportional nearby, braking from afar."""
+        knee_deg_s = brakes_deg_s2 / self._gain_per_s
+        speed_deg_s = math.sqrt(2 * brakes_deg_s2 * abs(gap_deg) + knee_deg_s**2) - knee_deg_s
+        return math.copysign(speed_deg_s, gap_deg)
+
+    def _rests(self, error_deg: float, camera_deg: float, play_deg: float, now_s: float) -> bool:
+        """It takes more to wake the motor than to stop it, so noise does neither."""
+        near_deg, noise_deg = self._rest_deg + REST_PLAY_SHARE * play_deg, self.gauge.noise_deg
+        if not self._resting:
+            if self.bearing.parked < PARKED_BELIEF:
+                self._moved_at_s = now_s
+            settled = now_s - self._moved_at_s > PARKED_FOR_S
+            self._resting = settled and abs(error_deg) < near_deg
+        elif now_s - self._moved_at_s < ALERT_FOR_S:
+            self._resting = abs(error_deg) < 2 * near_deg + 3 * noise_deg
+        else:  # a forecast magnifies noise, so after a long stop only real movement counts
+            moved_deg = self.bearing.forecast(0.0)[0] - camera_deg
+            self._resting = abs(moved_deg) < 2 * near_deg + 4 * noise_deg
+        return self._resting
