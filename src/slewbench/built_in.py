@@ -13,6 +13,7 @@ from slewbench.tracker.fusion.tracker import FusionTracker
 from slewbench.tracker.meanshift import FastMeanShiftSettings, MeanShiftSettings, MeanShiftTracker
 from slewbench.tracker.opencv import OpenCvTracker, RandomisedSettings
 from slewbench.tracker.pd import PdController, PdSettings
+from slewbench.tracker.predictive import PredictiveController, PredictiveSettings
 from slewbench.tracker.settings import Settings
 
 
@@ -53,5 +54,10 @@ OPENCV_TRACKERS = {
 }
 
 CONTROLLERS = {
+    "predictive": BuiltIn(
+        PredictiveController,
+        PredictiveSettings,
+        "filters the bearing, and predicts across the delays and the backlash",
+    ),
     "pd": BuiltIn(PdController, PdSettings, "PD with feed-forward from the predicted bearing"),
 }
