@@ -24,25 +24,27 @@ Array = NDArray[np.float64]
 PARKED, CRUISING, WEAVING, SURGING, BRAKING = range(MODES := 5)
 CHANGES_PER_S = np.array(
     [
-        [0.0, 0.0, 0.17, 1.0, 0.0],
-        [0.0, 0.0, 0.18, 0.1, 0.15],
-        [0.0, 0.47, 0.0, 0.15, 0.15],
-        [0.0, 0.0, 2.5, 0.0, 0.0],
-        [0.0, 0.0, 0.5, 0.0, 0.0],
+        [0.0, 0.0, 0.12, 0.4, 0.0],
+        [0.0, 0.0, 0.17, 0.12, 0.4],
+        [0.0, 0.3, 0.0, 0.2, 0.4],
+        [0.0, 0.0, 3.4, 0.0, 0.0],
+        [0.0, 0.0, 0.6, 0.0, 0.0],
     ]
 )
 """From the row's mode to the column's. Parking is apart, as it needs the rate to reach zero."""
-PARKING_SHARE = np.array([0.0, 0.06, 0.06, 0.06, 0.7])
+PARKING_SHARE = np.array([0.0, 0.05, 0.05, 0.05, 1.0])
 """Of the times that the rate reaches zero, in each mode."""
-JERK_DEG2_S5 = np.array([0.0, 2.0, 24.0, 70.0, 20.0])
-ACCEL_FADE_PER_S = np.array([0.0, 0.28, 1.0, 1.0, 0.0])
-PULL_AWAY_DEG_S2, SURGE_DEG_S2, CALM_DEG_S2 = 22.0, 8.0, 1.5
-BRAKING_PER_S, BRAKING_SPREAD_PER_S = 4.0, 2.0
+JERK_DEG2_S5 = np.array([0.0, 1.0, 16.0, 60.0, 10.0])
+ACCEL_FADE_PER_S = np.array([0.0, 0.3, 0.9, 0.6, 0.0])
+PULL_AWAY_DEG_S2, SURGE_DEG_S2, CALM_DEG_S2 = 28.0, 7.0, 2.2
+BRAKING_PER_S, BRAKING_SPREAD_PER_S = 2.4, 2.0
 """Deceleration over rate."""
-SURGE_FADE_PER_S = 2.0
+RESUMES_PER_S, RESUME_SPREAD = 2.0, 0.25
+"""An object that has braked to a stop often drives on the same way, about as briskly."""
+SURGE_FADE_PER_S = 5.0
 """A forecast allows for a surge ending before its time."""
-JUMPS_PER_S, JUMP_DEG = 0.02, 0.5
-"""The tracker's box leaps, and the object has not."""
+NUDGES_PER_S, NUDGE_NOISES, LEAPS_PER_S, LEAP_DEG = 0.3, 2.5, 0.02, 0.5
+"""The box shifts and the object has not: a little as its outline changes, or far by mistake."""
 CREEP_DEG2_S = 1e-5
 _NEVER = 1e-200
 WEIGHT = 9
@@ -70,25 +72,36 @@ class BearingFilter:
         self._agility = float(agility)
         self._modes = np.zeros((MODES, WEIGHT + 1))
         self._sums = np.zeros_like(self._modes)
+        self._braked_deg_s2 = 0.0
 
     @property
     def parked(self) -> float:
         """The probability that the object stands still."""
         return float(self._modes[PARKED, WEIGHT])
 
-    def restart(
-        self, bearing_deg: float, noise_deg: float, rate_deg_s: float, doubt_deg_s: float
-    ) -> None:
-        """The object is here: parked, pulling away, or moving at about this rate."""
+    def restart(self, bearing_deg: float, noise_deg: float, doubt_deg_s: float) -> None:
+        """The object is here: parked, pulling away, or moving at an unknown rate."""
         pull_away = (self._agility * PULL_AWAY_DEG_S2) ** 2
         here = Estimate(bearing_deg, 0.0, 0.0, noise_deg**2, 0.0, 0.0, 0.0, 0.0, 0.0)
         self._modes[:] = *here, _NEVER
-        self._modes[PARKED, WEIGHT] = 0.3
-        self._modes[SURGING] = *here._replace(aa=pull_away), 0.6
-        self._modes[WEAVING] = *here._replace(v=rate_deg_s, vv=doubt_deg_s**2), 0.1
+        self._modes[PARKED, WEIGHT] = 0.15
+        self._modes[SURGING] = *here._replace(aa=pull_away), 0.8
+        self._modes[WEAVING] = *here._replace(vv=doubt_deg_s**2), 0.05
 
     def update(self, bearing_deg: float, noise_deg: float, dt_s: float) -> None:
-        _step(self._modes, self._sums, bearing_deg, noise_deg**2, dt_s, self._agility)
+        modes, resume_deg_s2 = self._modes, -self._braked_deg_s2
+        _step(modes, self._sums, bearing_deg, noise_deg**2, dt_s, self._agility, resume_deg_s2)
+        if modes[BRAKING, WEIGHT] > 0.5:
+            self._braked_deg_s2 = float(modes[BRAKING, 2])
+
+    def shift(self, bearing_deg: float, rate_deg_s: float) -> None:
+        """The sightings so far were off by this much."""
+        self._modes[:, 0] += bearing_deg
+        self._modes[CRUISING:, 1] += rate_deg_s
+
+    def doubt(self, factor: float) -> None:
+        """The sightings so far were this much noisier than they were taken to be."""
+        self._modes[:, 3:WEIGHT] *= factor**2
 
     def forecast(self, ahead_s: float) -> tuple[float, float, float]:
         """The bearing, rate and acceleration expected this long after the last sighting."""
@@ -96,7 +109,9 @@ class BearingFilter:
 
 
 @kernel
-def _step(modes: Array, sums: Array, seen: float, noise: float, dt: float, agility: float) -> None:
+def _step(
+    modes: Array, sums: Array, seen: float, noise: float, dt: float, agility: float, resume: float
+) -> None:
     sums[:] = 0.0
     for source in range(MODES):
         # Bearings count from the sighting, which keeps the sums of squares well conditioned.
@@ -107,10 +122,20 @@ def _step(modes: Array, sums: Array, seen: float, noise: float, dt: float, agili
             if chance > 0:
                 _add(sums[mode], weight * chance, _advanced(changed, mode, dt, agility), noise)
                 stays -= chance
+        if source == PARKED and resume:
+            resumed = Estimate(
+                x - seen, v, resume, xx, xv, xa, vv, va, (RESUME_SPREAD * resume) ** 2
+            )
+            resumed = _advanced(resumed, SURGING, dt, agility)
+            _add(sums[SURGING], weight * RESUMES_PER_S * dt, resumed, noise)
         same = _advanced(before, source, dt, agility)
-        _add(sums[source], weight * max(stays, 0.05), same, noise)
-        leap = Estimate(same.x, same.v, same.a, same.xx + JUMP_DEG**2 + same.x**2, *same[4:])
-        _add(sums[source], weight * JUMPS_PER_S * dt, leap, noise)
+        for chance, shift in (
+            (max(stays, 0.05), 0.0),
+            (NUDGES_PER_S * dt, NUDGE_NOISES**2 * noise),
+            (LEAPS_PER_S * dt, LEAP_DEG**2 + same.x**2),
+        ):
+            shifted = Estimate(same.x, same.v, same.a, same.xx + shift, *same[4:])
+            _add(sums[source], weight * chance, shifted, noise)
     total = sums[:, WEIGHT].sum()
     for mode in range(MODES):
         row = modes[mode]

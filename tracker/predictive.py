@@ -23,11 +23,14 @@ from slewbench.tracker.settings import Settings
 from slewbench.tracker.types import STILL, State, YawPitch, clamp
 
 FIRST_NOISE_PX = 0.5
-OCCLUDED_NOISE_FACTOR = 2.0
+CLEAR_NOISE_FACTOR, OCCLUDED_NOISE_FACTOR = 1.2, 2.5
+UNEVEN_MEMORY_S = 0.4
+SLIP_DEG_S = 1.0
+"""The usual difference of rate between head and object, which turns a wrong time into an angle."""
 MAX_GAP_S, MAX_GAP_FRAMES = 0.6, 4
 """After longer than both without a sighting, what was known of the object's motion is dropped."""
 LEAST_BRAKING_SHARE = 0.25
-SOFT_PLAY_DEG = 0.1
+SOFT_PLAY_DEG = 0.15
 """Play narrower than this is crossed gently, since noise alone often asks for that."""
 PARKED_BELIEF, PARKED_FOR_S, ALERT_FOR_S = 0.5, 0.2, 1.5
 REST_PLAY_SHARE = 0.05
@@ -47,7 +50,7 @@ class PredictiveSettings(Settings):
         0.5, gt=0, le=1.5, description="Share of a small error that one command removes."
     )
     braking: float = Field(
-        0.9,
+        0.8,
         gt=0,
         le=1.5,
         description="Share of the head's acceleration that an approach relies on.",
@@ -79,11 +82,14 @@ class _Follower:
         self._axes = _Axis(settings, first, 0), _Axis(settings, first, 1)
         self._max_gap_s = max(MAX_GAP_S, MAX_GAP_FRAMES * first.frame_period_s)
         self._seen_at_s = -math.inf
+        self._exposed_at_s, self._overdue_s = first.exposed_at_s, 0.0
 
     def update(self, situation: Situation) -> YawPitch:
         rivals, abilities = self._rivals, situation.abilities
         exposed_at_s = self._clock.exposure_s(situation.exposed_at_s)
+        self._note_pace(exposed_at_s, situation.frame_period_s)
         for axis, motor_deg in zip(self._axes, rivals.motor_deg, strict=True):
+            axis.hold_for(situation.frame_period_s + self._overdue_s)
             axis.motor.catch_up(situation.head)
             axis.motor.sample(exposed_at_s, rivals.extra_delays_s, motor_deg)
         rivals.turn_cameras()
@@ -107,6 +113,12 @@ class _Follower:
             rates_deg_s.append(axis.rate_deg_s(goal, head, play_deg, situation.now_s))
         return YawPitch(*rates_deg_s)
 
+    def _note_pace(self, exposed_at_s: float, period_s: float) -> None:
+        """Frames that are dropped, late or slow to track leave each command standing for longer."""
+        gap_s, self._exposed_at_s = max(exposed_at_s - self._exposed_at_s, 0.0), exposed_at_s
+        overdue_s = gap_s - period_s if 1.5 * period_s < gap_s < self._max_gap_s else 0.0
+        self._overdue_s = max(overdue_s, self._overdue_s * math.exp(-gap_s / UNEVEN_MEMORY_S))
+
     def _take_sighting(self, situation: Situation, exposed_at_s: float) -> None:
         rivals, (yaw, pitch) = self._rivals, self._axes
         dt_s, self._seen_at_s = exposed_at_s - self._seen_at_s, exposed_at_s
@@ -114,15 +126,18 @@ class _Follower:
         seen_deg = situation.lens.bearing(*situation.seen.box.centre, camera_deg)
         offsets_deg = YawPitch(seen_deg.yaw - camera_deg.yaw, seen_deg.pitch - camera_deg.pitch)
         noise_deg = YawPitch(yaw.gauge.scatter_deg, pitch.gauge.scatter_deg)
-        clear, regular = situation.seen.state is State.TRACKING, situation.frame_period_s
         if dt_s > self._max_gap_s:
-            rivals.restart(offsets_deg, STILL)
-        elif not (self._check_rig and rivals.judge(offsets_deg, noise_deg, max(dt_s, regular / 2))):
-            for axis, bearing_deg in zip(self._axes, seen_deg, strict=True):
-                axis.see(bearing_deg, dt_s, clear, evenly=abs(dt_s - regular) < regular / 2)
+            rivals.restart(offsets_deg)
+            yaw.restart(seen_deg.yaw)
+            pitch.restart(seen_deg.pitch)
             return
-        for index, axis in enumerate(self._axes):
-            axis.restart(rivals.camera_deg(index) + offsets_deg[index], rivals.rate_deg_s(index))
+        for axis, bearing_deg in zip(self._axes, seen_deg, strict=True):
+            axis.see(bearing_deg, dt_s, situation.seen.state is State.TRACKING, self._overdue_s)
+        dt_s = max(dt_s, situation.frame_period_s / 2)  # frames that were held up come in a bunch
+        if self._check_rig and (shifts := rivals.judge(offsets_deg, noise_deg, dt_s)) is not None:
+            for axis, shift in zip(self._axes, shifts, strict=True):
+                axis.bearing.shift(*shift)
+                axis.gauge.interrupt()
 
 
 class _Axis:
@@ -132,26 +147,37 @@ class _Axis:
         self.motor = MotorModel(axis, self._limits, abilities.command_delay_s)
         self.bearing = BearingFilter(settings.agility * (settings.pitch_share if axis else 1.0))
         self.gauge = NoiseGauge(
-            FIRST_NOISE_PX * pixel_deg, settings.least_noise_px * pixel_deg, first.frame_period_s
+            FIRST_NOISE_PX * pixel_deg,
+            settings.least_noise_px * pixel_deg,
+            first.frame_period_s,
+            self._limits.max_accel_deg_s2,
         )
-        self._hold_s = max(first.frame_period_s, abilities.exchange_s)
-        self._gain_per_s = settings.response / self._hold_s
+        self._period_s = first.frame_period_s
+        self._hold_s = self._least_hold_s = max(first.frame_period_s, abilities.exchange_s)
         slowest_deg_s = min(abilities.speeds_deg_s[axis], default=0.0)
         self._rest_deg = max(settings.rest_deg, slowest_deg_s * self._hold_s)
         self._moved_at_s = first.now_s
         self._resting = False
 
-    def restart(self, bearing_deg: float, rate_deg_s: float) -> None:
+    def restart(self, bearing_deg: float) -> None:
         self.gauge.interrupt()
         doubt_deg_s = self._limits.max_rate_deg_s / 2
-        self.bearing.restart(bearing_deg, self.gauge.noise_deg, rate_deg_s, doubt_deg_s)
+        self.bearing.restart(bearing_deg, self.gauge.noise_deg, doubt_deg_s)
 
-    def see(self, bearing_deg: float, dt_s: float, clear: bool, evenly: bool) -> None:
-        if not evenly:
+    def see(self, bearing_deg: float, dt_s: float, clear: bool, overdue_s: float) -> None:
+        """`overdue_s` is how late frames have been coming, and so how wrong their times may be."""
+        if abs(dt_s - self._period_s) > self._period_s / 2:
             self.gauge.interrupt()
+        before_deg = self.gauge.noise_deg
         self.gauge.add(bearing_deg)
-        noise_deg = self.gauge.noise_deg * (1.0 if clear else OCCLUDED_NOISE_FACTOR)
-        self.bearing.update(bearing_deg, noise_deg, dt_s)
+        if self.gauge.noise_deg > 1.05 * before_deg:
+            self.bearing.doubt(self.gauge.noise_deg / before_deg)
+        noise_deg = self.gauge.noise_deg * (CLEAR_NOISE_FACTOR if clear else OCCLUDED_NOISE_FACTOR)
+        self.bearing.update(bearing_deg, math.hypot(noise_deg, overdue_s * SLIP_DEG_S), dt_s)
+
+    def hold_for(self, hold_s: float) -> None:
+        """Expect a command to stand this long, if that is longer than the rig should need."""
+        self._hold_s = max(hold_s, self._least_hold_s)
 
     def rate_deg_s(
         self,
@@ -177,7 +203,7 @@ class _Axis:
         wanted_deg_s = rate_deg_s + accel_deg_s2 * self._hold_s / 2
         wanted_deg_s += self._approach_deg_s(error_deg, brakes_deg_s2)
         slack_deg = camera_deg + math.copysign(play_deg / 2, wanted_deg_s) - motor_deg
-        urge_deg_s = abs(wanted_deg_s * slack_deg) / SOFT_PLAY_DEG
+        urge_deg_s = abs(wanted_deg_s) * (slack_deg / SOFT_PLAY_DEG) ** 2
         crossing_deg_s = self._approach_deg_s(slack_deg, brakes_deg_s2 / 2)
         wanted_deg_s += clamp(crossing_deg_s, -urge_deg_s, urge_deg_s)
         # The top rate is left to the guard, so that a run still reports when it is reached.
@@ -186,7 +212,7 @@ class _Axis:
 
     def _approach_deg_s(self, gap_deg: float, brakes_deg_s2: float) -> float:
         """The v that solves v / gain + v^2 / 2a = gap: proportional nearby, braking from afar."""
-        knee_deg_s = brakes_deg_s2 / self._gain_per_s
+        knee_deg_s = brakes_deg_s2 * self._hold_s / self._settings.response
         speed_deg_s = math.sqrt(2 * brakes_deg_s2 * abs(gap_deg) + knee_deg_s**2) - knee_deg_s
         return math.copysign(speed_deg_s, gap_deg)
 

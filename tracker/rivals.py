@@ -23,8 +23,8 @@ LEAST_DELAY_SCALE_S = 0.03
 BACKLASHES_DEG = (0.0, *(0.07 * 1.18 ** np.arange(22)))
 SMOOTHING_S = 0.07
 MEMORY_S = 4.0
-CONVINCING = 12.0
-"""The lead that a rival needs, as a log-likelihood."""
+CONVINCING, CONVINCING_SHARE = 8.0, 0.1
+"""The lead that a rival needs, as a log-likelihood; more when no rival fits well."""
 DISTRUST = 3.0
 """A rival's handicap for each factor of e from the rig file, so that ties go to the nearest."""
 CAMERA, BEARING, RATE, ACCEL, MISFIT, HANDICAP = range(6)
@@ -63,9 +63,6 @@ class Rivals:
     def camera_deg(self, axis: int) -> float:
         return float(self._grid[axis, self._chosen[2], self._chosen[axis], CAMERA])
 
-    def rate_deg_s(self, axis: int) -> float:
-        return float(self._grid[axis, self._chosen[2], self._chosen[axis], RATE])
-
     def turn_cameras(self) -> None:
         """Move each rival's camera, through its play, after `motor_deg`."""
         if not self._begun:  # where it stands in the play is unknown; the middle is least wrong
@@ -83,17 +80,24 @@ class Rivals:
                 _weigh_pot(self._grid[axis], shafts, self._plays_deg[axis], motor_deg, pot_deg)
         self._last_fix = fix
 
-    def restart(self, offsets_deg: YawPitch, rates_deg_s: YawPitch) -> None:
+    def restart(self, offsets_deg: YawPitch) -> None:
         """Follow afresh from this sighting. What has been learnt of the rig is kept."""
-        for grid, offset_deg, rate_deg_s in zip(self._grid, offsets_deg, rates_deg_s, strict=True):
+        for grid, offset_deg in zip(self._grid, offsets_deg, strict=True):
             grid[..., BEARING] = grid[..., CAMERA] + offset_deg
-            grid[..., RATE], grid[..., ACCEL] = rate_deg_s, 0.0
+            grid[..., RATE] = grid[..., ACCEL] = 0.0
 
-    def judge(self, offsets_deg: YawPitch, noise_deg: YawPitch, dt_s: float) -> bool:
-        """Weigh a sighting, given as angles off the optical axis. True if the choice changed."""
+    def judge(self, offsets_deg: YawPitch, noise_deg: YawPitch, dt_s: float) -> Array | None:
+        """Weigh a sighting, given as angles off the optical axis.
+
+        If another rival takes over, returns what that adds to each axis's bearing and rate.
+        """
         for axis in (0, 1):
             _follow(self._grid[axis], offsets_deg[axis], noise_deg[axis], dt_s)
-        return _choose(self._grid, self._chosen)
+        before = self._chosen.copy()
+        if not _choose(self._grid, self._chosen):
+            return None
+        old, new = (self._grid[[0, 1], each[2], each[:2]] for each in (before, self._chosen))
+        return np.asarray((new - old)[:, [BEARING, RATE]])
 
 
 @kernel
@@ -147,11 +151,9 @@ def _choose(grid: Array, chosen: NDArray[np.int64]) -> bool:
         if yaw_cost + pitch_cost < least:
             best, least = (yaw, pitch, delay), yaw_cost + pitch_cost
     # Without handicaps, so that a choice is not given up merely because its evidence has faded.
-    lead = 0.0
-    for axis in range(2):
-        held = grid[axis, chosen[2], chosen[axis], MISFIT]
-        lead += held - grid[axis, best[2], best[axis], MISFIT]
-    if lead < CONVINCING:
+    held = grid[0, chosen[2], chosen[0], MISFIT] + grid[1, chosen[2], chosen[1], MISFIT]
+    rival = grid[0, best[2], best[0], MISFIT] + grid[1, best[2], best[1], MISFIT]
+    if held - rival < CONVINCING + CONVINCING_SHARE * rival:
         return False
     for axis in range(2):
         at_delay = grid[axis, best[2], :, MISFIT]
