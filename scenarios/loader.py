@@ -29,14 +29,14 @@ from slewbench.tracker.types import STILL
 BUNDLED = Path(__file__).with_name("bundled")
 MAX_SIGHT_DEG = 85.0
 """The panorama has no pixels straight up or down."""
-_CONNECTIONS = (("camera", "source"), ("turntable", "port"))
+CONNECTIONS = (("camera", "source"), ("turntable", "port"))
 _HOST_ONLY = (
-    *_CONNECTIONS,
+    *CONNECTIONS,
     ("turntable", "protocol"),
     ("turntable", "baud"),
     ("camera", "size_px"),
 )
-_CODE = (*((kind, "name") for kind in CHOICES), ("turntable", "protocol"))
+CODE = (*((kind, "name") for kind in CHOICES), ("turntable", "protocol"))
 _BUILT_IN = {"floor": FLOORS, "backdrop": BACKDROPS}
 
 
@@ -122,7 +122,7 @@ def load(
 def _spare_physical_parts(rig: Table, layers: Sequence[Layer]) -> list[str]:
     """Remove from these layers whatever they say of a physical part, and say so."""
     notes = []
-    for part, key in _CONNECTIONS:
+    for part, key in CONNECTIONS:
         settings = rig.get(part)
         if isinstance(settings, dict) and str(settings.get(key, SIM)).strip().lower() != SIM:
             for layer in layers:
@@ -159,7 +159,7 @@ def _rig_layers(rig: str | Path | None, above: Sequence[Layer]) -> list[Layer]:
     layers = [Layer("the defaults", {key: {"name": getattr(Rig(), key).name} for key in CHOICES})]
     if rig is not None:
         layers.append(file := read_layer(Path(rig)))
-        for table, key in _CODE:  # a plug-in's file is found from the rig file's folder
+        for table, key in CODE:  # a plug-in's file is found from the rig file's folder
             choice = file.under(table).table
             if isinstance(choice.get(key), str) and ".py:" in choice[key]:
                 choice[key] = str(Path(rig).parent / choice[key])
@@ -209,13 +209,13 @@ def _anchor_files(layer: Layer, folder: Path) -> None:
 
 def _refuse_reaching_out(scenario: Layer) -> None:
     rig = scenario.under("rig")
-    for path in _CONNECTIONS:
+    for path in CONNECTIONS:
         if rig.depth_of(path) == len(path):
             raise InputError(
                 f"{rig.name(path)}: a scenario cannot open a port or a camera. "
                 "Move the key to a rig file, and name that with --rig."
             )
-    for table, key in _CODE:
+    for table, key in CODE:
         if ":" in str(rig.under(table).table.get(key, "")):
             raise InputError(
                 f"{rig.name((table, key))}: a scenario cannot load code. "

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from slewbench.tracker.errors import InputError
+
 TIMEOUT_S = 60.0
 Jobs = Annotated[
     int | None, typer.Option(metavar="N", help="Runs at once. Default: one for each core.")
@@ -19,6 +21,19 @@ Timeout = Annotated[
 FirstSeed = Annotated[
     int | None, typer.Option(metavar="N", help="The first seed. Default: the scenario's.")
 ]
+
+
+def keyed(flag: str, options: Sequence[str], example: str) -> dict[str, str]:
+    """A repeatable KEY=VALUES option."""
+    table = {}
+    for option in options:
+        key, equals, values = (part.strip() for part in option.partition("="))
+        if not (equals and key and values):
+            raise InputError(f"{flag} {option}: write KEY=VALUES, as in {example}")
+        if key in table:
+            raise InputError(f"{flag} {key}: is given twice. Put all its values in one list.")
+        table[key] = values
+    return table
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

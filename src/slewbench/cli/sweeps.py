@@ -6,7 +6,6 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
-from slewbench.tracker.errors import InputError
 
 if TYPE_CHECKING:
     from slewbench.reports.sweep_result import SweepResult
@@ -63,7 +62,7 @@ def sweep(
 
         result = run_sweep(
             scenario,
-            _varied(vary or []),
+            campaign.keyed("--vary", vary or [], "car.speed_m_s=0.4,0.8"),
             envelope=envelope or (),
             samples=samples,
             seeds=seeds,
@@ -89,18 +88,6 @@ def sweep(
     # Failing points are what a sweep is for, so only a run that broke down sets the status.
     if result.faults or result.refused:
         raise typer.Exit(common.FAULT if result.faults else common.BAD_INPUT)
-
-
-def _varied(options: list[str]) -> dict[str, str]:
-    varied = {}
-    for option in options:
-        key, equals, values = (part.strip() for part in option.partition("="))
-        if not (equals and key and values):
-            raise InputError(f"--vary {option}: write KEY=VALUES, as in car.speed_m_s=0.4,0.8")
-        if key in varied:
-            raise InputError(f"--vary {key}: is given twice. Put all its values in one list.")
-        varied[key] = values
-    return varied
 
 
 def _print_sweep(result: "SweepResult", has_report: bool) -> None:
