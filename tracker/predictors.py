@@ -5,6 +5,11 @@ from collections.abc import Sequence
 from operator import mul
 
 
+def falling_weights(count: int) -> list[float]:
+    """Weights that fall in equal steps, newest first, and sum to 1."""
+    return [round((2 * (count - age) - 1) / count**2, 5) for age in range(count)]
+
+
 class LinearPredictor:
     """The next change as a weighted sum of the last ones, newest first (Eqs 14 and 15).
 
