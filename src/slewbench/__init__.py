@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from slewbench.tracker.types import Reading as Reading
     from slewbench.tracker.types import State as State
     from slewbench.tracking import track as track
+    from slewbench.tuning.tune import tune as tune
 
 # Names load on first use, so that `slewbench --help` imports none of the heavy libraries.
 _HOMES = {
@@ -43,6 +44,7 @@ _HOMES = {
     "tracker.interfaces": ("Situation",),
     "tracker.types": ("Abilities", "AxisReading", "Box", "Hint", "Observation", "Reading", "State"),
     "tracking": ("track",),
+    "tuning.tune": ("tune",),
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -15,6 +15,7 @@ from slewbench.cli import (
     runs,
     starting,
     sweeps,
+    tuning,
     viewing,
 )
 
@@ -38,6 +39,7 @@ app.command("emulate")(emulation.emulate)
 app.command("suite")(regression.suite)
 app.command("compare")(regression.compare)
 app.command("sweep")(sweeps.sweep)
+app.command("tune")(tuning.tune)
 app.command("init")(starting.init)
 app.command("schema")(starting.schema)
 app.command("firmware")(firmware.firmware)
