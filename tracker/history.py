@@ -1,14 +1,15 @@
 """Where the head has been, and what it was really told to do."""
 
 from collections import deque
-from itertools import takewhile
-from typing import NamedTuple
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 from slewbench.tracker.types import STILL, Reading, YawPitch
 
 KEPT = 1024
 """Entries kept: over the longest camera latency at the fastest link."""
 MAX_EXTRAPOLATION_S = 0.5
+Item = TypeVar("Item")
 
 
 class Fix(NamedTuple):
@@ -26,25 +27,33 @@ class Command(NamedTuple):
     """As the guard passed them, before rounding to a speed that the head has."""
 
 
+class Recent(deque[Item]):
+    """The latest items, and a count of all there have been."""
+
+    total = 0
+
+    def append(self, item: Item) -> None:
+        self.total += 1
+        super().append(item)
+
+    def since(self, total: int) -> list[Item]:
+        """Those added since the count was this, oldest first."""
+        return list(islice(reversed(self), self.total - total))[::-1]
+
+
 class HeadHistory:
     """Recent fixes and commands, oldest first."""
 
     def __init__(self) -> None:
-        self.fixes: deque[Fix] = deque(maxlen=KEPT)
-        self.commands: deque[Command] = deque(maxlen=KEPT)
+        self.fixes: Recent[Fix] = Recent(maxlen=KEPT)
+        self.commands: Recent[Command] = Recent(maxlen=KEPT)
+        self.fixes_at_arrival = 0
+        """How many fixes there were when the newest frame came; more come while it is tracked."""
 
     @property
     def rates_deg_s(self) -> YawPitch:
         """The last rates sent."""
         return self.commands[-1].rates_deg_s if self.commands else STILL
-
-    def commands_after(self, t_s: float) -> list[Command]:
-        """Oldest first."""
-        return list(takewhile(lambda each: each.t_s > t_s, reversed(self.commands)))[::-1]
-
-    def fixes_after(self, axis: int, t_s: float) -> list[Fix]:
-        """Those that read this axis after a time, oldest first."""
-        return list(takewhile(lambda fix: fix.reading[axis].t_s > t_s, reversed(self.fixes)))[::-1]
 
     def angles_at(self, t_s: float) -> YawPitch:
         """Interpolated between fixes; after the last, carried on at the last rate seen."""

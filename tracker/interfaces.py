@@ -45,6 +45,8 @@ class Situation(NamedTuple):
     """The camera's delay as the rig file gives it, which `exposed_at_s` already allows for."""
     jitter_s: float = 0.0
     backlash_deg: YawPitch = STILL
+    selected: bool = False
+    """The operator has just chosen this box, so it may be on another object."""
 
     @property
     def loop_s(self) -> float:

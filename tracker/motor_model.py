@@ -26,17 +26,16 @@ class MotorModel:
         self._rings[:, :, 0] = -1e9  # at rest since long ago
         self._newest = np.zeros(2, np.int64)
         self._path = self._rings, self._newest, float(limits.max_accel_deg_s2)
-        self._commanded_at_s = self._read_at_s = -math.inf
+        self._commands = self._fixes = 0
 
     def catch_up(self, head: HeadHistory) -> None:
         """Take in the commands and readings that are new."""
         axis = self._axis
-        for command in head.commands_after(self._commanded_at_s):
-            self._commanded_at_s = command.t_s
+        for command in head.commands.since(self._commands):
             _command(*self._path, command.t_s + self._command_delay_s, command.rates_deg_s[axis])
-        for fix in head.fixes_after(axis, self._read_at_s):
-            self._read_at_s = fix.reading[axis].t_s
-            _correct(*self._path, self._read_at_s, fix.angles_deg[axis])
+        for fix in head.fixes.since(self._fixes):
+            _correct(*self._path, fix.reading[axis].t_s, fix.angles_deg[axis])
+        self._commands, self._fixes = head.commands.total, head.fixes.total
 
     def sample(self, t_s: float, earlier_s: Array, angles_deg: Array) -> None:
         """Fill in the motor's angle at each of these spans before a time."""

@@ -126,7 +126,7 @@ class _Follower:
         seen_deg = situation.lens.bearing(*situation.seen.box.centre, camera_deg)
         offsets_deg = YawPitch(seen_deg.yaw - camera_deg.yaw, seen_deg.pitch - camera_deg.pitch)
         noise_deg = YawPitch(yaw.gauge.scatter_deg, pitch.gauge.scatter_deg)
-        if dt_s > self._max_gap_s:
+        if dt_s > self._max_gap_s or situation.selected:
             rivals.restart(offsets_deg)
             yaw.restart(seen_deg.yaw)
             pitch.restart(seen_deg.pitch)

@@ -40,18 +40,20 @@ class Loop:
         self._abilities = abilities
         self._seen = Observation(Box(0, 0, 0, 0))
         self._bearing_deg = self.head_deg = STILL
-        self._exposed_at_s = 0.0
+        self._exposed_at_s = self._seen_at_s = 0.0
+        self._selected = False
         self._hint: Hint | None = None
 
     def expect(self, exposed_at_s: float) -> Bounds:
         """Pair the coming frame with the head's angles. Returns the pixels that will be read."""
         self.head_deg = self.history.angles_at(exposed_at_s)
-        dt_s, self._exposed_at_s = exposed_at_s - self._exposed_at_s, exposed_at_s
+        self.history.fixes_at_arrival = self.history.fixes.total
+        self._exposed_at_s = exposed_at_s
         if not self.begun:
             return self.whole
         x, y = self.lens.pixel(self._bearing_deg, self.head_deg)
         last_x, last_y = self._seen.box.centre
-        self._hint = Hint(dt_s, (x - last_x, y - last_y))
+        self._hint = Hint(exposed_at_s - self._seen_at_s, (x - last_x, y - last_y))
         window = self._tracker.window(self._hint)
         return self.whole if window is None else window.bounds(*self.whole[2:])
 
@@ -59,10 +61,10 @@ class Loop:
         box = first_box(frame.image, box)
         self._tracker.init(frame.image, box)
         self.begun = True
-        return self._note(Observation(box))
+        return self.accept(Observation(box), selected=True)
 
     def see(self, frame: Frame) -> Observation:
-        return self._note(self._tracker.update(frame.image, self._hint))
+        return self.accept(self._tracker.update(frame.image, self._hint))
 
     def situation(self, now_s: float) -> Situation:
         return Situation(
@@ -78,12 +80,14 @@ class Loop:
             self._camera.latency_s,
             self._camera.jitter_s,
             self._backlash_deg,
+            self._selected,
         )
 
     def steer(self, situation: Situation) -> YawPitch:
         return self._controller.update(situation)
 
-    def _note(self, seen: Observation) -> Observation:
-        self._seen = seen
+    def accept(self, seen: Observation, selected: bool = False) -> Observation:
+        """Take this as what the expected frame shows. A replay gives the recorded answer here."""
+        self._seen, self._seen_at_s, self._selected = seen, self._exposed_at_s, selected
         self._bearing_deg = self.lens.bearing(*seen.box.centre, self.head_deg)
         return seen
