@@ -14,10 +14,10 @@ RUNS = Path("runs")
 SUMMARY, FRAMES, REPORT, VIDEO = "summary.json", "frames.csv", "report.html", "video.webm"
 SCENARIO, RIG, INPUTS, KEY_FRAMES = "scenario.toml", "rig.toml", "inputs", "key-frames"
 READINGS, COMMANDS, SERIAL, BOXES = "readings.csv", "commands.csv", "serial.csv", "boxes.csv"
-PROPS, TRACEBACK = "props.csv", "traceback.txt"
+PROPS, TRACEBACK, ABILITIES = "props.csv", "traceback.txt", "abilities.json"
 CAMERA, CAMERA_INDEX, EVENTS = "camera.mkv", "camera.csv", "events.csv"
 _OURS = (SUMMARY, FRAMES, REPORT, VIDEO, READINGS, COMMANDS, SERIAL, BOXES, PROPS, TRACEBACK)
-_OURS_ON_SOME_RUNS = (CAMERA, CAMERA_INDEX, EVENTS)
+_OURS_ON_SOME_RUNS = (CAMERA, CAMERA_INDEX, EVENTS, ABILITIES)
 SCORES, SUCCESS_PLOT, PRECISION_PLOT = _OF_EVALUATION = "scores.csv", "success.png", "precision.png"
 
 

@@ -24,6 +24,7 @@ COLUMNS = (
     *("true_yaw_deg", "true_pitch_deg", "car_yaw_deg", "car_pitch_deg"),
     *("true_box_x_px", "true_box_y_px", "true_box_w_px", "true_box_h_px"),
     *("visible_fraction", "car_x_m", "car_y_m", "lost_steps"),
+    *("selected", "overruled", "readings_at_arrival", "readings_known", "commands_known"),
     *("wanted_yaw_deg_s", "wanted_pitch_deg_s", "command_yaw_deg_s", "command_pitch_deg_s"),
     "sent_at_s",
 )
@@ -40,6 +41,7 @@ def frame_row(
     truth: Truth | None,
     lost_steps: float,
     wanted_deg_s: YawPitch,
+    overruled: bool,
 ) -> list[float]:
     """All but the last three columns, which are known once the guard has had its say."""
     seen, (yaw, pitch) = situation.seen, situation.head.fixes[-1].reading
@@ -51,7 +53,9 @@ def frame_row(
         *situation.head.angles_at(frame.exposed_at_s),
         *(math.nan if value is None else value for value in readings),
         *(*truth.head_deg, *(truth.car_deg or _NONE[:2]), *(truth.box or _NONE)),
-        *(truth.visible_fraction, *(truth.car_m or _NONE[:2]), lost_steps, *wanted_deg_s),
+        *(truth.visible_fraction, *(truth.car_m or _NONE[:2]), lost_steps),
+        *(int(situation.selected), int(overruled), situation.head.fixes_at_arrival),
+        *(situation.head.fixes.total, situation.head.commands.total, *wanted_deg_s),
     ]
 
 

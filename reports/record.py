@@ -1,6 +1,7 @@
 """A run folder, written as the run goes."""
 
 import csv
+import json
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,12 +21,13 @@ from slewbench.reports.summary import Summary
 from slewbench.scenarios.loader import Setup, file_keys
 from slewbench.sim.world.settings import Prop
 from slewbench.tracker.history import Command
-from slewbench.tracker.types import AXES, Image
+from slewbench.tracker.types import AXES, Abilities, Image
 
 FLUSH_EVERY_FRAMES = 25
 _BUFFER_BYTES = 1 << 20
 """Large, so that the files only ever grow by whole lines."""
-_READING_COLUMNS = (
+COMMAND_COLUMNS = ("t_s", *(f"{of}{axis}_deg_s" for of in ("", "allowed_") for axis in AXES))
+READING_COLUMNS = (
     "arrived_at_s",
     *(f"{axis}_{part}" for axis in AXES for part in ("t_s", "steps_deg", "pot_deg")),
     *(f"{axis}_deg" for axis in AXES),
@@ -42,8 +44,8 @@ class Record:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._frames = self._open(names.FRAMES, COLUMNS)
-        self._readings = self._open(names.READINGS, _READING_COLUMNS)
-        self._commands = self._open(names.COMMANDS, ("t_s", "yaw_deg_s", "pitch_deg_s"))
+        self._readings = self._open(names.READINGS, READING_COLUMNS)
+        self._commands = self._open(names.COMMANDS, COMMAND_COLUMNS)
         self._serial = self._open(names.SERIAL, ("t_s", "direction", "hex"))
         self._events = self._open(names.EVENTS, Event._fields)
         self._files = self._frames, self._readings, self._commands, self._serial, self._events
@@ -78,6 +80,10 @@ class Record:
         table["turntable"]["port"] = redacted(rig.turntable.port)
         names.write_whole(self.folder / names.RIG, tomli_w.dumps(table))
 
+    def write_abilities(self, abilities: Abilities) -> None:
+        """So that a replay need not load the driver to learn them."""
+        names.write_whole(self.folder / names.ABILITIES, json.dumps(abilities._asdict()) + "\n")
+
     def write_summary(self, summary: Summary) -> None:
         names.write_whole(self.folder / names.SUMMARY, summary.model_dump_json(indent=2) + "\n")
 
@@ -92,7 +98,7 @@ class Record:
         if isinstance(entry, Traffic):
             self._serial.write(f"{entry.t_s},{entry.direction},{entry.data.hex(' ')}\n")
         elif isinstance(entry, Command):
-            self._commands.write(csv_line((entry.t_s, *entry.rates_deg_s)))
+            self._commands.write(csv_line((entry.t_s, *entry.rates_deg_s, *entry.allowed_deg_s)))
         elif isinstance(entry, Arrival):
             (yaw, pitch), angles_deg = entry.fix
             self._readings.write(csv_line((entry.t_s, *yaw, *pitch, *angles_deg)))

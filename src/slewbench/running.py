@@ -112,6 +112,7 @@ def run(
             ):
                 scribe.rig = runner.rig
                 if record:
+                    record.write_abilities(runner.abilities)
                     _start_filming(scribe, record, plan, parts, video, lossless, view)
                 if progress and not plan.rendered:
                     (width_px, height_px), fps = runner.rig.camera.size_px, runner.rig.camera.fps

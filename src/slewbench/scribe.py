@@ -74,11 +74,18 @@ class Scribe:
             self._record.add_entry(entry)
 
     def add(
-        self, capture: Capture, frame: Frame, situation: Situation, wanted_deg_s: YawPitch
+        self,
+        capture: Capture,
+        frame: Frame,
+        situation: Situation,
+        wanted_deg_s: YawPitch,
+        overruled: bool,
     ) -> None:
         self._finish_row()
         number, t_s, _, draw, truth, lost_steps = capture
-        self._row = frame_row(number, t_s, frame, situation, truth, lost_steps, wanted_deg_s)
+        self._row = frame_row(
+            number, t_s, frame, situation, truth, lost_steps, wanted_deg_s, overruled
+        )
         self._decided_at_s = situation.now_s
         if not self._frame_count:
             self._levels, self._first_s = Levels(frame.image), t_s
