@@ -103,12 +103,10 @@ class _Follower:
         commands, extra_s = situation.head.commands, rivals.extra_delay_s
         link_free_s = commands[-1].t_s + abilities.exchange_s if commands else -math.inf
         acts_at_s = max(situation.now_s, link_free_s) + abilities.command_delay_s
-        rates_deg_s = []
+        camera_deg, rates_deg_s = rivals.camera_deg, []
         for index, axis in enumerate(self._axes):
-            play_deg = rivals.backlash_deg(index)
-            head = axis.motor.ahead(
-                exposed_at_s - extra_s, acts_at_s, rivals.camera_deg(index), play_deg
-            )
+            play_deg = rivals.backlash_deg[index]
+            head = axis.motor.ahead(exposed_at_s - extra_s, acts_at_s, camera_deg[index], play_deg)
             goal = axis.bearing.forecast(acts_at_s - self._seen_at_s + extra_s)
             rates_deg_s.append(axis.rate_deg_s(goal, head, play_deg, situation.now_s))
         return YawPitch(*rates_deg_s)
@@ -122,19 +120,17 @@ class _Follower:
     def _take_sighting(self, situation: Situation, exposed_at_s: float) -> None:
         rivals, (yaw, pitch) = self._rivals, self._axes
         dt_s, self._seen_at_s = exposed_at_s - self._seen_at_s, exposed_at_s
-        camera_deg = YawPitch(rivals.camera_deg(0), rivals.camera_deg(1))
-        seen_deg = situation.lens.bearing(*situation.seen.box.centre, camera_deg)
-        offsets_deg = YawPitch(seen_deg.yaw - camera_deg.yaw, seen_deg.pitch - camera_deg.pitch)
+        seen_deg = situation.lens.bearing(*situation.seen.box.centre, rivals.camera_deg)
         noise_deg = YawPitch(yaw.gauge.scatter_deg, pitch.gauge.scatter_deg)
         if dt_s > self._max_gap_s or situation.selected:
-            rivals.restart(offsets_deg)
+            rivals.restart(seen_deg)
             yaw.restart(seen_deg.yaw)
             pitch.restart(seen_deg.pitch)
             return
         for axis, bearing_deg in zip(self._axes, seen_deg, strict=True):
             axis.see(bearing_deg, dt_s, situation.seen.state is State.TRACKING, self._overdue_s)
         dt_s = max(dt_s, situation.frame_period_s / 2)  # frames that were held up come in a bunch
-        if self._check_rig and (shifts := rivals.judge(offsets_deg, noise_deg, dt_s)) is not None:
+        if self._check_rig and (shifts := rivals.judge(seen_deg, noise_deg, dt_s)) is not None:
             for axis, shift in zip(self._axes, shifts, strict=True):
                 axis.bearing.shift(*shift)
                 axis.gauge.interrupt()

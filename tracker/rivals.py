@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from slewbench.tracker.history import Fix
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import YawPitch
+from slewbench.tracker.types import STILL, YawPitch
 
 Array = NDArray[np.float64]
 DELAY_FACTORS = 1.14 ** np.arange(-7, 13)
@@ -48,26 +48,30 @@ class Rivals:
         )
         self._chosen = np.array([0, 0, delays.argmin()])
         """The index of yaw's backlash, of pitch's, and of the delay."""
+        self.camera_deg = STILL
+        """At the exposure, by the rival that is chosen."""
         self._begun = False
         self._shafts = np.zeros((*self._plays_deg.shape, 2))
         """For each backlash, its camera's angle and the potentiometer's usual offset from it."""
         self._last_fix: Fix | None = None
+        self._note_choice()
 
-    @property
-    def extra_delay_s(self) -> float:
-        return float(self.extra_delays_s[self._chosen[2]])
+    def _note_choice(self) -> None:
+        yaw, pitch, delay = self._chosen
+        self._held = self._grid[0, delay, yaw], self._grid[1, delay, pitch]
+        self.extra_delay_s = float(self.extra_delays_s[delay])
+        self.backlash_deg = YawPitch(*self._plays_deg[(0, 1), (yaw, pitch)].tolist())
 
-    def backlash_deg(self, axis: int) -> float:
-        return float(self._plays_deg[axis, self._chosen[axis]])
-
-    def camera_deg(self, axis: int) -> float:
-        return float(self._grid[axis, self._chosen[2], self._chosen[axis], CAMERA])
+    def rewind(self) -> None:
+        """Go back to the start of a recording, keeping the choice."""
+        self._begun = False
 
     def turn_cameras(self) -> None:
         """Move each rival's camera, through its play, after `motor_deg`."""
         if not self._begun:  # where it stands in the play is unknown; the middle is least wrong
             self._grid[..., CAMERA], self._begun = self.motor_deg[:, :, None], True
         _turn(self._grid, self._plays_deg, self.motor_deg)
+        self.camera_deg = YawPitch(self._held[0].item(CAMERA), self._held[1].item(CAMERA))
 
     def read_potentiometers(self, fix: Fix) -> None:
         if fix is self._last_fix:
@@ -80,24 +84,25 @@ class Rivals:
                 _weigh_pot(self._grid[axis], shafts, self._plays_deg[axis], motor_deg, pot_deg)
         self._last_fix = fix
 
-    def restart(self, offsets_deg: YawPitch) -> None:
-        """Follow afresh from this sighting. What has been learnt of the rig is kept."""
-        for grid, offset_deg in zip(self._grid, offsets_deg, strict=True):
-            grid[..., BEARING] = grid[..., CAMERA] + offset_deg
+    def restart(self, seen_deg: YawPitch) -> None:
+        """Follow afresh from this bearing. What has been learnt of the rig is kept."""
+        for axis, grid in enumerate(self._grid):
+            grid[..., BEARING] = grid[..., CAMERA] + seen_deg[axis] - self.camera_deg[axis]
             grid[..., RATE] = grid[..., ACCEL] = 0.0
 
-    def judge(self, offsets_deg: YawPitch, noise_deg: YawPitch, dt_s: float) -> Array | None:
-        """Weigh a sighting, given as angles off the optical axis.
+    def judge(self, seen_deg: YawPitch, noise_deg: YawPitch, dt_s: float) -> Array | None:
+        """Weigh a bearing that was worked out from `camera_deg`.
 
         If another rival takes over, returns what that adds to each axis's bearing and rate.
         """
         for axis in (0, 1):
-            _follow(self._grid[axis], offsets_deg[axis], noise_deg[axis], dt_s)
-        before = self._chosen.copy()
+            _follow(self._grid[axis], seen_deg[axis] - self.camera_deg[axis], noise_deg[axis], dt_s)
         if not _choose(self._grid, self._chosen):
             return None
-        old, new = (self._grid[[0, 1], each[2], each[:2]] for each in (before, self._chosen))
-        return np.asarray((new - old)[:, [BEARING, RATE]])
+        before = self._held
+        self._note_choice()
+        self.turn_cameras()
+        return np.asarray(np.subtract(self._held, before)[:, [BEARING, RATE]])
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Optuna proposes settings; each is dropped early if it trails, and the best few meet in a final."""
+"""Optuna proposes settings. Those that trail are dropped early, and the best meet in a final."""
 
 import math
 import warnings
