@@ -1,0 +1,93 @@
+"""`replay.json`: where today's code parts from a recording."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, computed_field
+
+from slewbench.reports.folder import write_whole
+from slewbench.reports.overlay import annotated
+from slewbench.tracker.pixels import Levels
+from slewbench.tracker.types import Image, Observation
+
+RESULT, PICTURE = FILES = "replay.json", "first-difference.png"
+Values = Sequence[float | str]
+
+
+class Difference(BaseModel):
+    frame: int
+    t_s: float
+    recorded: list[float | str]
+    """Yaw and pitch rates; or a box and a state."""
+    replayed: list[float | str]
+
+
+class Comparison(BaseModel):
+    """Of the tracker or of the controller, frame by frame."""
+
+    name: str
+    unit: str
+    tolerance: float = 0.0
+    skipped: str | None = None
+    """Why nothing was compared."""
+    frames: int = 0
+    differing: int = 0
+    largest: float = 0.0
+    """Among frames whose states agree."""
+    first: Difference | None = None
+
+    def add(self, frame: int, t_s: float, apart: float, recorded: Values, replayed: Values) -> None:
+        self.frames += 1
+        if self.largest < apart < math.inf:
+            self.largest = apart
+        if not apart <= self.tolerance:
+            self.differing += 1
+            self.first = self.first or Difference(
+                frame=frame, t_s=t_s, recorded=list(recorded), replayed=list(replayed)
+            )
+
+    @property
+    def lines(self) -> list[str]:
+        if self.skipped:
+            return [f"not checked. {self.skipped}"]
+        within = f"{self.tolerance:g} {self.unit}"
+        largest = f"{self.largest:.3g} {self.unit}"
+        if self.first is None:
+            same = f"within {within} (largest {largest})" if self.largest else "identical"
+            return [f"{same} in all {self.frames} frames."]
+        beyond = f" by over {within}" * (self.tolerance > 0)
+        return [
+            f"first differs at frame {self.first.frame}, {self.first.t_s:.2f} s. {self.differing} "
+            f"of {self.frames} frames differ{beyond} (largest {largest}).",
+            f"  recorded  {'  '.join(map(str, self.first.recorded))}",
+            f"  replayed  {'  '.join(map(str, self.first.replayed))}",
+        ]
+
+
+class ReplayResult(BaseModel):
+    format: Literal[1] = 1
+    run: Path
+    controller: Comparison
+    tracker: Comparison
+    notes: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def same(self) -> bool:
+        return not (self.controller.differing or self.tracker.differing)
+
+
+def both_boxes(image: Image, recorded: Observation, replayed: Observation, t_s: float) -> Image:
+    """The recorded box on the left, and the replayed one on the right."""
+    levels = Levels(image)
+    return np.hstack([annotated(image, levels, seen, t_s) for seen in (recorded, replayed)])
+
+
+def write_result(result: ReplayResult, folder: Path, picture: Image | None) -> None:
+    write_whole(folder / RESULT, result.model_dump_json(indent=2) + "\n")
+    if picture is not None:
+        (folder / PICTURE).write_bytes(cv2.imencode(".png", picture)[1].tobytes())

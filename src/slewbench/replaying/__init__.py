@@ -1,0 +1,1 @@
+"""A recording, run again through today's code or turned into a scenario."""
