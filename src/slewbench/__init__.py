@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from slewbench.hw.driver import Restarted as Restarted
     from slewbench.plugins import create_controller as create_controller
     from slewbench.plugins import create_tracker as create_tracker
+    from slewbench.replaying.rerun import replay as replay
+    from slewbench.replaying.to_scenario import to_scenario as to_scenario
     from slewbench.reports.comparison import compare as compare
     from slewbench.running import run as run
     from slewbench.scribe import Result as Result
@@ -36,6 +38,8 @@ _HOMES = {
     "campaigns.suite": ("suite",),
     "campaigns.sweep": ("sweep",),
     "plugins": ("create_controller", "create_tracker"),
+    "replaying.rerun": ("replay",),
+    "replaying.to_scenario": ("to_scenario",),
     "reports.comparison": ("compare",),
     "running": ("run",),
     "hw.driver": ("Driver", "Restarted"),

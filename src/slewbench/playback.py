@@ -25,7 +25,7 @@ class Recording:
         self.setup = load(folder / names.SCENARIO, folder / names.RIG)
         try:
             self.frames = read_frames(folder / names.FRAMES)
-            self._filmed = self._video_index()
+            self.filmed = self._video_index()
         except (ValueError, StopIteration):
             raise InputError(f"{folder}: its CSV files are damaged. Repeat the run.") from None
         self.count = len(self.frames["t_s"])
@@ -41,8 +41,8 @@ class Recording:
 
     def picture(self, row: int) -> Image | None:
         """From the camera's video if there is one, else drawn again. None if it is not there."""
-        if self._filmed:
-            return self._from_video(self._filmed.get(int(self.frames["frame"][row])))
+        if self.filmed:
+            return self._from_video(self.filmed.get(int(self.frames["frame"][row])))
         if np.isfinite(self.frames["true_yaw_deg"][row]):
             camera, delivery = self.exposure(row)
             return camera.expose(delivery)[1](camera.whole)

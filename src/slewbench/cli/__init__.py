@@ -12,6 +12,7 @@ from slewbench.cli import (
     firmware,
     footage,
     regression,
+    replays,
     runs,
     starting,
     sweeps,
@@ -40,6 +41,7 @@ app.command("suite")(regression.suite)
 app.command("compare")(regression.compare)
 app.command("sweep")(sweeps.sweep)
 app.command("tune")(tuning.tune)
+app.command("replay")(replays.replay)
 app.command("init")(starting.init)
 app.command("schema")(starting.schema)
 app.command("firmware")(firmware.firmware)
