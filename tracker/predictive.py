@@ -10,17 +10,31 @@ brake, plus whatever crosses the backlash.
 """
 
 import math
+from functools import cache
 
 from pydantic import Field
 
 from slewbench.tracker.bearing_filter import BearingFilter
 from slewbench.tracker.frame_clock import FrameClock
+from slewbench.tracker.history import Command, Fix, HeadHistory
 from slewbench.tracker.interfaces import Situation
+from slewbench.tracker.lens import Lens
 from slewbench.tracker.motor_model import MotorModel
 from slewbench.tracker.noise import NoiseGauge
 from slewbench.tracker.rivals import Rivals
 from slewbench.tracker.settings import Settings
-from slewbench.tracker.types import STILL, State, YawPitch, clamp
+from slewbench.tracker.types import (
+    STILL,
+    Abilities,
+    AxisReading,
+    Box,
+    Limits,
+    Observation,
+    Reading,
+    State,
+    YawPitch,
+    clamp,
+)
 
 FIRST_NOISE_PX = 0.5
 CLEAR_NOISE_FACTOR, OCCLUDED_NOISE_FACTOR = 1.2, 2.5
@@ -67,11 +81,25 @@ class PredictiveController:
     def __init__(self, settings: PredictiveSettings) -> None:
         self._settings = settings
         self._follower: _Follower | None = None
+        _load_kernels()
 
     def update(self, situation: Situation) -> YawPitch:
         if self._follower is None:
             self._follower = _Follower(self._settings, situation)
         return self._follower.update(situation)
+
+
+@cache
+def _load_kernels() -> None:
+    """Steer a made-up rig for two frames, so that nothing compiles once a real head is moving."""
+    head, reading = HeadHistory(), AxisReading(0.0, 0.0, 0.0)
+    head.fixes.append(Fix(Reading(reading, reading), STILL))
+    head.commands.append(Command(0.0, STILL, STILL))
+    seen, limits = Observation(Box(0, 0, 8, 8)), (Limits(-1.0, 1.0, 1.0, 1.0),) * 2
+    first = Situation(0.0, 0.0, seen, STILL, head, Lens((8, 8), 1.0), limits, 0.1, Abilities(0, 0))
+    follower = _Follower(PredictiveSettings(), first)
+    follower.update(first)
+    follower.update(first._replace(now_s=0.1, exposed_at_s=0.1))
 
 
 class _Follower:
