@@ -32,6 +32,8 @@ class Comparison(BaseModel):
     name: str
     unit: str
     tolerance: float = 0.0
+    patience: int = 1
+    """A difference counts when it lasts this many frames."""
     skipped: str | None = None
     """Why nothing was compared."""
     frames: int = 0
@@ -39,16 +41,26 @@ class Comparison(BaseModel):
     largest: float = 0.0
     """Among frames whose states agree."""
     first: Difference | None = None
+    _streak: int = 0
+    _streak_began: Difference | None = None
 
     def add(self, frame: int, t_s: float, apart: float, recorded: Values, replayed: Values) -> None:
         self.frames += 1
         if self.largest < apart < math.inf:
             self.largest = apart
-        if not apart <= self.tolerance:
-            self.differing += 1
-            self.first = self.first or Difference(
+        self._streak = 0 if apart <= self.tolerance else self._streak + 1
+        if self._streak == 1 and self.first is None:
+            self._streak_began = Difference(
                 frame=frame, t_s=t_s, recorded=list(recorded), replayed=list(replayed)
             )
+        if self._streak >= self.patience:
+            self.differing += self.patience if self._streak == self.patience else 1
+            self.first = self._streak_began
+
+    @property
+    def may_be_first(self) -> bool:
+        """The frame just added is the first that differs, or will be if the difference lasts."""
+        return self._streak == 1 and (self.first is None or self.differing == 1)
 
     @property
     def lines(self) -> list[str]:
@@ -57,6 +69,9 @@ class Comparison(BaseModel):
         within = f"{self.tolerance:g} {self.unit}"
         largest = f"{self.largest:.3g} {self.unit}"
         if self.first is None:
+            if self.patience > 1:
+                lasting = f"never over {within} apart for {self.patience} frames running"
+                return [f"{lasting}, in {self.frames} frames (largest {largest})."]
             same = f"within {within} (largest {largest})" if self.largest else "identical"
             return [f"{same} in all {self.frames} frames."]
         beyond = f" by over {within}" * (self.tolerance > 0)

@@ -9,8 +9,6 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import numpy as np
-
 from slewbench.hw.rig import Choice, Rig
 from slewbench.loop import Loop
 from slewbench.playback import Recording
@@ -26,7 +24,8 @@ from slewbench.tracker.errors import InputError
 from slewbench.tracker.history import HeadHistory
 from slewbench.tracker.types import AXES, Frame, Image, Observation, State
 
-LOSSY_TOLERANCE_PX = 4.0
+LOSSY_TOLERANCE_PX, LOSSY_PATIENCE_S = 4.0, 0.5
+"""Compression can move a tracker's decision by some frames, so only a lasting difference counts."""
 _REPLAYED_KEYS = ("rig.tracker.", "rig.controller.", "rig.loss.")
 _ABSENT: Any = None
 """Stands for the half of the loop that a pass never calls."""
@@ -144,19 +143,23 @@ def _rerun_tracker(
 ) -> Image | None:
     """Fills in the result. Returns the first picture that differs, with both boxes."""
     history, frames, comparison = HeadHistory(), recording.frames, result.tracker
+    camera = recording.setup.rig.camera
     loop = Loop(recording.setup.rig, tracking.part, _ABSENT, history, tape.abilities)
-    missing = tape.count - int(np.isin(frames["frame"][: tape.count], list(recording.filmed)).sum())
-    exact = not missing and recording.is_lossless()
+    missing = sum(int(each) not in recording.filmed for each in frames["frame"][: tape.count])
+    exact = not recording.filmed or (not missing and recording.is_lossless())
     if recording.filmed and missing:
         result.notes.append(f"The video lacks {missing} frames, so the tracker cannot be exact.")
     usual_px = 0.0 if exact else LOSSY_TOLERANCE_PX
     comparison.tolerance = usual_px if tolerance_px is None else tolerance_px
-    shown, selected = None, False
+    comparison.patience = 1 if exact else max(round(LOSSY_PATIENCE_S * camera.fps), 1)
+    image, shown, selected = None, None, False
     with progress_bar("tracker", tape.count, progress) as advance:
         for row in range(tape.count):
             advance(row)
             selected = selected or bool(frames["selected"][row]) or not loop.begun
-            if (image := recording.picture(row)) is None:
+            if image is None or recording.filmed or not frames["repeated"][row]:
+                image = recording.picture(row)
+            if image is None:
                 continue
             then, exposed_at_s = recording.observation(row), float(frames["exposed_at_s"][row])
             tape.wind(history, frames["readings_at_arrival"][row])
@@ -166,9 +169,9 @@ def _rerun_tracker(
             selected = False
             apart_px = _apart_px(then, now, exact=not comparison.tolerance)
             comparison.add(*_when(recording, row), apart_px, _words(then), _words(now))
-            if comparison.first and shown is None:
-                shown = replay_result.both_boxes(image, then, now, comparison.first.t_s)
-    return shown
+            if comparison.may_be_first:
+                shown = replay_result.both_boxes(image, then, now, _when(recording, row)[1])
+    return shown if comparison.first else None
 
 
 def _when(recording: Recording, row: int) -> tuple[int, float]:
