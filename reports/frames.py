@@ -24,13 +24,15 @@ COLUMNS = (
     *("true_yaw_deg", "true_pitch_deg", "car_yaw_deg", "car_pitch_deg"),
     *("true_box_x_px", "true_box_y_px", "true_box_w_px", "true_box_h_px"),
     *("visible_fraction", "car_x_m", "car_y_m", "lost_steps"),
+    *("true_yaw_deg_s", "true_pitch_deg_s", "repeated"),
     *("selected", "overruled", "readings_at_arrival", "readings_known", "commands_known"),
     *("wanted_yaw_deg_s", "wanted_pitch_deg_s", "command_yaw_deg_s", "command_pitch_deg_s"),
     "sent_at_s",
 )
 _STATE = COLUMNS.index("state")
 _NONE = (math.nan,) * 4
-_NO_TRUTH = Truth(YawPitch(math.nan, math.nan), None, None, math.nan, None)
+_UNKNOWN = YawPitch(math.nan, math.nan)
+_NO_TRUTH = Truth(_UNKNOWN, None, None, math.nan, None, _UNKNOWN)
 
 
 def frame_row(
@@ -54,6 +56,7 @@ def frame_row(
         *(math.nan if value is None else value for value in readings),
         *(*truth.head_deg, *(truth.car_deg or _NONE[:2]), *(truth.box or _NONE)),
         *(truth.visible_fraction, *(truth.car_m or _NONE[:2]), lost_steps),
+        *(*truth.head_deg_s, int(truth.repeated)),
         *(int(situation.selected), int(overruled), situation.head.fixes_at_arrival),
         *(situation.head.fixes.total, situation.head.commands.total, *wanted_deg_s),
     ]

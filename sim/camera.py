@@ -82,7 +82,7 @@ class SimCamera:
                 shot = shot._replace(gains=(blue, green, red))
         if self._draw is None or not delivery.repeats:
             self._draw = partial(self._sensor.picture, shot, delivery.number)
-        return shot.truth, self._draw
+        return shot.truth._replace(head_deg_s=rates, repeated=delivery.repeats), self._draw
 
     def extra_compute_s(self, t_s: float) -> float:
         return sum(

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from slewbench.tracker.types import Bounds, Box, Image, YawPitch
+from slewbench.tracker.types import STILL, Bounds, Box, Image, YawPitch
 
 
 class Truth(NamedTuple):
@@ -19,6 +19,9 @@ class Truth(NamedTuple):
     """The bearing of the box's centre."""
     visible_fraction: float
     car_m: tuple[float, float] | None
+    head_deg_s: YawPitch = STILL
+    repeated: bool = False
+    """The frame carries the pixels of the one before."""
 
 
 class Shot(NamedTuple):

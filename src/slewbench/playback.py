@@ -56,18 +56,18 @@ class Recording:
             t_s < self._drawn_at_s and self.setup.scenario.car is None
         ):
             self._camera = self._new_camera()  # footage only plays forwards
-        self._drawn_at_s = t_s
+        self._drawn_at_s, self._row = t_s, row
         return self._camera, Delivery(number, t_s, t_s)
 
     def _new_camera(self) -> SimCamera:
         setup = self.setup
-        times_s = self.frames["frame"] / setup.truth.camera.fps
-        # A column is a strided view, which np.interp would copy at every call.
-        yaw_deg, pitch_deg = (self.frames[f"true_{axis}_deg"].copy() for axis in AXES)
 
         def angles_at(t_s: float) -> YawPitch:
-            return YawPitch(
-                *(float(np.interp(t_s, times_s, each)) for each in (yaw_deg, pitch_deg))
+            """During the exposure being drawn, at the rate that blurred and skewed it."""
+            frames, row, since_s = self.frames, self._row, t_s - self._drawn_at_s
+            return YawPitch._make(
+                float(frames[f"true_{axis}_deg"][row] + frames[f"true_{axis}_deg_s"][row] * since_s)
+                for axis in AXES
             )
 
         # A shake is already in the angles.
