@@ -11,7 +11,7 @@ from slewbench.tracker.settings import AnyCase, Settings
 from slewbench.tracker.types import Limits
 
 DEFAULT_TRACKER = "fusion"
-DEFAULT_CONTROLLER = "pd"
+DEFAULT_CONTROLLER = "predictive"
 SIM = "sim"
 USUAL_BAUD = {"pelco-d": 9600, "visca": 9600}
 MAX_SIDE_PX = 4096

@@ -60,10 +60,6 @@ def run(
     first_box = None if box is None else pixels.checked_box(box)
     named = _name(tracker), _name(controller)
     setup = load(scenario, rig, overrides, *named, seed)
-    parts = {
-        "tracker": _make(TRACKERS, tracker, setup.rig.tracker, setup),
-        "controller": _make(CONTROLLERS, controller, setup.rig.controller, setup),
-    }
     flags: dict[str, Any] = {
         "rig": rig,
         "tracker": named[0],
@@ -76,6 +72,10 @@ def run(
     }
     with ExitStack() as stack:
         stack.enter_context(compile_notice(progress))
+        parts = {
+            "tracker": _make(TRACKERS, tracker, setup.rig.tracker, setup),
+            "controller": _make(CONTROLLERS, controller, setup.rig.controller, setup),
+        }
         plan = Plan(setup)
         _prepare(parts["tracker"], plan)
         operator = _operator(stack, plan, first_box, acquire, view)
