@@ -15,7 +15,7 @@ STRIDE_S, TREMOR_WINDOW_S = 0.08, 1.2
 QUANTILE, QUANTILE_SIGMAS = 0.35, 0.454
 """Low enough that a manoeuvre, which soon passes, does not reach it; and its value for noise."""
 TREMOR_FROM_SCATTERS, TREMOR_WEIGHT = 2.0, 2.0
-JOLT_WEIGHT, JOLT_MEMORY_S = 4.0, 0.3
+JOLT_FROM_SCATTERS, JOLT_WEIGHT, JOLT_MEMORY_S = 4.0, 4.0, 0.3
 """A swing that is beyond the head's acceleration counts at once, without waiting for a window."""
 
 
@@ -47,7 +47,8 @@ class NoiseGauge:
             del ranked_deg[bisect_left(ranked_deg, self._tremors_deg.popleft())]
             self._tremors_deg.append(self._roughness_deg(self._stride))
             insort(ranked_deg, self._tremors_deg[-1])
-            self._jolt_deg = max(self._jolt_deg, self._tremors_deg[-1] - self._followable_deg)
+            usual_deg = max(self._followable_deg, JOLT_FROM_SCATTERS * self.scatter_deg)
+            self._jolt_deg = max(self._jolt_deg, self._tremors_deg[-1] - usual_deg)
         tremor_deg = ranked_deg[int(QUANTILE * len(ranked_deg))] / QUANTILE_SIGMAS
         excess_deg = max(tremor_deg - TREMOR_FROM_SCATTERS * self.scatter_deg, 0.0)
         self.noise_deg = self.scatter_deg + max(

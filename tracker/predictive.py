@@ -46,8 +46,10 @@ MAX_GAP_S, MAX_GAP_FRAMES = 0.6, 4
 LEAST_BRAKING_SHARE = 0.25
 SOFT_PLAY_DEG = 0.15
 """Play narrower than this is crossed gently, since noise alone often asks for that."""
-PARKED_BELIEF, PARKED_FOR_S, ALERT_FOR_S = 0.5, 0.2, 1.5
-REST_PLAY_SHARE = 0.05
+PARKED_BELIEF = 0.5
+STILLNESS_MEMORY_S, LONG_STOP_STILLNESS = 1.5, 0.55
+"""Stillness is the recent mean of the belief that the object is parked."""
+REST_PLAY_SHARE, ROCKING_PLAY_SHARE = 0.05, 0.4
 
 
 class PredictiveSettings(Settings):
@@ -136,7 +138,7 @@ class _Follower:
             play_deg = rivals.backlash_deg[index]
             head = axis.motor.ahead(exposed_at_s - extra_s, acts_at_s, camera_deg[index], play_deg)
             goal = axis.bearing.forecast(acts_at_s - self._seen_at_s + extra_s)
-            rates_deg_s.append(axis.rate_deg_s(goal, head, play_deg, situation.now_s))
+            rates_deg_s.append(axis.rate_deg_s(goal, head, play_deg))
         return YawPitch(*rates_deg_s)
 
     def _note_pace(self, exposed_at_s: float, period_s: float) -> None:
@@ -155,8 +157,11 @@ class _Follower:
             yaw.restart(seen_deg.yaw)
             pitch.restart(seen_deg.pitch)
             return
-        for axis, bearing_deg in zip(self._axes, seen_deg, strict=True):
+        for axis, bearing_deg, play_deg in zip(
+            self._axes, seen_deg, rivals.backlash_deg, strict=True
+        ):
             axis.see(bearing_deg, dt_s, situation.seen.state is State.TRACKING, self._overdue_s)
+            axis.note_stillness(bearing_deg, play_deg, dt_s)
         dt_s = max(dt_s, situation.frame_period_s / 2)  # frames that were held up come in a bunch
         if self._check_rig and (shifts := rivals.judge(seen_deg, noise_deg, dt_s)) is not None:
             for axis, shift in zip(self._axes, shifts, strict=True):
@@ -180,7 +185,7 @@ class _Axis:
         self._hold_s = self._least_hold_s = max(first.frame_period_s, abilities.exchange_s)
         slowest_deg_s = min(abilities.speeds_deg_s[axis], default=0.0)
         self._rest_deg = max(settings.rest_deg, slowest_deg_s * self._hold_s)
-        self._moved_at_s = first.now_s
+        self._stillness = self._stayed_at_deg = self._stayed_s = 0.0
         self._resting = False
 
     def restart(self, bearing_deg: float) -> None:
@@ -199,6 +204,15 @@ class _Axis:
         noise_deg = self.gauge.noise_deg * (CLEAR_NOISE_FACTOR if clear else OCCLUDED_NOISE_FACTOR)
         self.bearing.update(bearing_deg, math.hypot(noise_deg, overdue_s * SLIP_DEG_S), dt_s)
 
+    def note_stillness(self, bearing_deg: float, play_deg: float, dt_s: float) -> None:
+        """Play that is slightly misjudged makes a parked object seem to rock, but not to leave."""
+        share = min(dt_s / STILLNESS_MEMORY_S, 1.0)
+        if abs(bearing_deg - self._stayed_at_deg) > ROCKING_PLAY_SHARE * play_deg:
+            self._stayed_at_deg, self._stayed_s = bearing_deg, 0.0
+        self._stayed_s += dt_s
+        still = 1.0 if self._stayed_s > STILLNESS_MEMORY_S else self.bearing.parked
+        self._stillness += share * (still - self._stillness)
+
     def hold_for(self, hold_s: float) -> None:
         """Expect a command to stand this long, if that is longer than the rig should need."""
         self._hold_s = max(hold_s, self._least_hold_s)
@@ -208,7 +222,6 @@ class _Axis:
         goal: tuple[float, float, float],
         head: tuple[float, float, float],
         play_deg: float,
-        now_s: float,
     ) -> float:
         """From the object's motion and the head's, both for when this command will act."""
         bearing_deg, rate_deg_s, accel_deg_s2 = goal
@@ -217,7 +230,7 @@ class _Axis:
         if not low_deg <= bearing_deg <= high_deg:
             bearing_deg, rate_deg_s, accel_deg_s2 = clamp(bearing_deg, low_deg, high_deg), 0.0, 0.0
         error_deg = bearing_deg - camera_deg
-        if self._rests(error_deg, camera_deg, play_deg, now_s):
+        if self._rests(error_deg, camera_deg, play_deg):
             return 0.0
         # An object that accelerates towards the head uses up some of its brakes.
         brakes_deg_s2 = self._settings.braking * max(
@@ -240,17 +253,17 @@ class _Axis:
         speed_deg_s = math.sqrt(2 * brakes_deg_s2 * abs(gap_deg) + knee_deg_s**2) - knee_deg_s
         return math.copysign(speed_deg_s, gap_deg)
 
-    def _rests(self, error_deg: float, camera_deg: float, play_deg: float, now_s: float) -> bool:
-        """It takes more to wake the motor than to stop it, so noise does neither."""
-        near_deg, noise_deg = self._rest_deg + REST_PLAY_SHARE * play_deg, self.gauge.noise_deg
-        if not self._resting:
-            if self.bearing.parked < PARKED_BELIEF:
-                self._moved_at_s = now_s
-            settled = now_s - self._moved_at_s > PARKED_FOR_S
-            self._resting = settled and abs(error_deg) < near_deg
-        elif now_s - self._moved_at_s < ALERT_FOR_S:
-            self._resting = abs(error_deg) < 2 * near_deg + 3 * noise_deg
-        else:  # a forecast magnifies noise, so after a long stop only real movement counts
-            moved_deg = self.bearing.forecast(0.0)[0] - camera_deg
-            self._resting = abs(moved_deg) < 2 * near_deg + 4 * noise_deg
+    def _rests(self, error_deg: float, camera_deg: float, play_deg: float) -> bool:
+        """After a long stop it takes more to wake the motor than to stop it, so noise does neither.
+
+        A short pause gets no such slack, which would delay the start after it.
+        """
+        near_deg = self._rest_deg + REST_PLAY_SHARE * play_deg
+        long_stop = self._stillness > LONG_STOP_STILLNESS
+        if self._resting and long_stop:
+            moved_deg = self.bearing.forecast(0.0)[0] - camera_deg  # looking ahead magnifies noise
+            self._resting = abs(moved_deg) < 2 * near_deg + 4 * self.gauge.noise_deg
+        else:
+            parked = long_stop or self.bearing.parked > PARKED_BELIEF
+            self._resting = parked and abs(error_deg) < near_deg
         return self._resting
