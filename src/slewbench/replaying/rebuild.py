@@ -24,9 +24,12 @@ from slewbench.tracker.rivals import Rivals
 from slewbench.tracker.types import State, YawPitch, clamp
 
 Array = NDArray[np.float64]
-STEP_S, SMOOTHING_S = 0.02, 0.4
+STEP_S, SMOOTHING_S, HUNTING_SMOOTHING_S = 0.02, 0.4, 1.6
+HUNTING_FACTOR = 2.0
+"""The head hunts when it swings this many times as far as the object seems to."""
+LEAST_DELAY_S = 0.005
 LEAST_SIGHTINGS = 10
-LEAST_GAP_S = 0.1
+LEAST_GAP_S = 0.2
 SHALLOWEST_DEG, STEEPEST_DEG = -3.0, -80.0
 """Nearer the horizon than the first, a small error of pitch is a great distance."""
 LEAST_NOISE_PX = 0.25
@@ -78,7 +81,9 @@ def rebuild(recording: Recording, tape: Tape) -> Rebuilt:
         ]
     )
     t_s = np.arange(math.ceil(end_s / STEP_S) + 1) * STEP_S
-    yaw_deg, pitch_deg = (_smoothed(t_s, seen_s, each) for each in seen_deg.T)
+    (yaw_deg, pitch_deg), more_delay_s = _without_hunting(
+        _evenly(t_s, seen_s, seen_deg), _evenly(t_s, seen_s, cameras_deg)
+    )
     lowered_deg = max(pitch_deg.max() - SHALLOWEST_DEG, 0.0)
     down_rad = -np.radians(np.maximum(pitch_deg - lowered_deg, STEEPEST_DEG))
 
@@ -96,7 +101,7 @@ def rebuild(recording: Recording, tape: Tape) -> Rebuilt:
         length_m,
         YawPitch(*(cameras_deg[0] - seen_deg[0]).tolist()),
         float(lowered_deg),
-        rivals.extra_delay_s,
+        rivals.extra_delay_s + more_delay_s,
         rivals.backlash_deg,
     )
 
@@ -135,11 +140,37 @@ def _camera_angles(
     return np.array(angles_deg)
 
 
-def _smoothed(t_s: Array, seen_s: Array, angles_deg: Array) -> Array:
-    """Straight through the gaps, without the tracker's spikes and scatter."""
-    even_deg = np.interp(t_s, seen_s, median_filter(angles_deg, 5, mode="nearest"))
-    window = round(SMOOTHING_S / STEP_S) | 1
-    return np.asarray(savgol_filter(even_deg, window, 2, mode="nearest"), np.float64)
+def _evenly(t_s: Array, seen_s: Array, angles_deg: Array) -> Array:
+    """A row for each axis: straight through the gaps, and without a tracker's lone spikes."""
+    return np.array(
+        [np.interp(t_s, seen_s, median_filter(each, 3, mode="nearest")) for each in angles_deg.T]
+    )
+
+
+def _without_hunting(seen_deg: Array, camera_deg: Array) -> tuple[Array, float]:
+    """The smooth bearings, and any further delay that a hunting head gives away.
+
+    A frame's time is never exact, so part of the head's swing leaks into the bearing. Left in, it
+    would make the rebuilt object swing too, and good gains would fail by following it.
+    """
+    seen_swing, camera_swing = (
+        each - _smoothed(each, HUNTING_SMOOTHING_S) for each in (seen_deg, camera_deg)
+    )
+    hunts = camera_swing.std(axis=1) > HUNTING_FACTOR * seen_swing.std(axis=1)
+    delay_s = 0.0
+    if hunts.any():
+        swing_deg_s = np.gradient(camera_swing, STEP_S, axis=1)
+        leak_deg, cause_deg_s = seen_swing[hunts].ravel(), swing_deg_s[hunts].ravel()
+        delay_s = float(leak_deg @ cause_deg_s / (cause_deg_s @ cause_deg_s))
+        seen_deg = seen_deg - delay_s * swing_deg_s
+    spans_s = np.where(hunts, HUNTING_SMOOTHING_S, SMOOTHING_S)
+    smooth_deg = np.array(list(map(_smoothed, seen_deg, spans_s)))
+    return smooth_deg, delay_s if abs(delay_s) > LEAST_DELAY_S else 0.0
+
+
+def _smoothed(angles_deg: Array, span_s: float) -> Array:
+    window = min(round(span_s / STEP_S) | 1, (angles_deg.shape[-1] - 1) | 1)
+    return np.asarray(savgol_filter(angles_deg, window, min(2, window - 1)), np.float64)
 
 
 def _gaps(seen_s: Array, least_s: float) -> list[tuple[float, float]]:

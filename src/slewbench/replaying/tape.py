@@ -19,7 +19,7 @@ LARGEST = 1e9
 """No time, angle or count of a real run comes near this."""
 _NEEDED = (
     *("frame", "confidence", "box_x_px", "box_y_px", "box_w_px", "box_h_px"),
-    *("exposed_at_s", "decided_at_s", "selected", "overruled"),
+    *("t_s", "exposed_at_s", "arrived_at_s", "decided_at_s", "selected", "overruled"),
     *("readings_at_arrival", "readings_known", "commands_known"),
     *("wanted_yaw_deg_s", "wanted_pitch_deg_s"),
 )

@@ -8,6 +8,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomli_w
 from pydantic import BaseModel
 
@@ -21,12 +22,13 @@ from slewbench.reports.frames import csv_line
 from slewbench.rigs.protocols import PROTOCOLS
 from slewbench.scenarios.loader import CONNECTIONS
 from slewbench.tracker.errors import InputError
-from slewbench.tracker.types import AXES
+from slewbench.tracker.types import AXES, clamp
 
 PATH = "path.csv"
 RMS_SHARE_OF_VIEW = 1 / 48
 MOST_REVERSALS_PER_S, LEAST_IN_VIEW = 5.0, 0.99
 MAX_GAPS_LISTED = 20
+MAX_COMPUTE_S, MAX_LATENCY_S = 5.0, 2.0
 
 
 class Converted(BaseModel):
@@ -54,7 +56,7 @@ def to_scenario(run: str | Path, file: str | Path, *, overwrite: bool = False) -
             raise InputError(f"{path}: already exists. Add --overwrite, or choose another name.")
     recording = Recording(Path(run))
     rebuilt = rebuild(recording, Tape(recording))
-    rig, notes = _simulated(recording.setup.rig)
+    rig, notes = _simulated(recording)
     truth = _truth(recording.setup.rig, rebuilt)
     converted = Converted(
         scenario=file,
@@ -81,9 +83,11 @@ def to_scenario(run: str | Path, file: str | Path, *, overwrite: bool = False) -
     return converted
 
 
-def _simulated(recorded: Rig) -> tuple[dict[str, Any], list[str]]:
+def _simulated(recording: Recording) -> tuple[dict[str, Any], list[str]]:
     """Without its connections, or any code that it names: `--rig` would trust both."""
-    rig, notes = recorded.model_dump(mode="json", exclude_none=True), []
+    rig, notes = recording.setup.rig.model_dump(mode="json", exclude_none=True), []
+    took_s = np.nanmedian(recording.frames["decided_at_s"] - recording.frames["arrived_at_s"])
+    rig["host"]["compute_s"] = round(clamp(float(took_s), 0.0, MAX_COMPUTE_S), 4)
     for part, key in CONNECTIONS:
         rig[part][key] = SIM
     for word, known in ("tracker", built_in.TRACKERS), ("controller", built_in.CONTROLLERS):
@@ -101,7 +105,7 @@ def _truth(recorded: Rig, rebuilt: Rebuilt) -> dict[str, Any]:
     truth: dict[str, Any] = {}
     if rebuilt.extra_delay_s:
         latency_s = recorded.camera.latency_s + rebuilt.extra_delay_s
-        truth["camera"] = {"latency_s": round(min(latency_s, 2.0), 3)}
+        truth["camera"] = {"latency_s": round(clamp(latency_s, 0.0, MAX_LATENCY_S), 3)}
     for name, axis, found_deg in zip(
         AXES, recorded.turntable.axes, rebuilt.backlash_deg, strict=True
     ):
