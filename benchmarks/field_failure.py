@@ -13,7 +13,7 @@ import slewbench
 
 CAMERA = "[camera]\nsize_px = [320, 240]\nfps = 25\n"
 BAD_GAINS = '[controller]\nname = "pd"\nkp = 60.0\nkd = 1.5\n'
-EXPECT = {"expect.reversals_per_s.max": 5.0, "expect.centring_rms_deg.max": 0.5}
+EXPECT = {"expect.reversals_per_s.max": 2.0, "expect.centring_rms_deg.max": 0.3}
 SHOWN = "centring_rms_deg", "reversals_per_s", "saturated_fraction"
 
 

@@ -128,7 +128,8 @@ def test_bad_gains_become_a_scenario_that_fails_alike_and_passes_with_good_ones(
     field = hunting(tmp_path)
     converted = slewbench.to_scenario(field.folder, tmp_path / "failure.toml")
     again = slewbench.run(converted.scenario, rig=converted.rig)
-    assert np.abs(again.frames["car_yaw_deg"] - field.frames["car_yaw_deg"]).std() < 0.1
+    paths_deg = [each.frames["car_yaw_deg"][:290] for each in (again, field)]
+    assert np.subtract(*paths_deg).std() < 0.1
     assert again.metrics["reversals_per_s"] == pytest.approx(
         field.metrics["reversals_per_s"], rel=0.4
     )

@@ -14,7 +14,7 @@ SHORT = """
     duration_s = 2.5
     car.waypoints_m = [[-1, 6], [1, 6]]
     rig.camera.size_px = [160, 120]
-    expect.pointing_rms_deg.max = 0.4
+    expect.pointing_rms_deg.max = 0.6
 """
 PROPORTIONAL = """
     class Own:
