@@ -115,7 +115,7 @@ def bundled(options):
             f"{run.metrics['reversals_per_s']:.1f}/s"
             for run in runs
         )
-        print(f"{name:18}" + "; ".join(scores))
+        print(f"{name:22}" + "; ".join(scores))
 
 
 def cost(_):

@@ -64,12 +64,16 @@ class Margin(BaseModel):
     """Camera delay that the host was not told of."""
 
     holds_more_s: float = 0.0
-    hunts_s: float | None = None
+    doubles_s: float | None = None
     holds_less_s: float = 0.0
 
     @property
     def text(self) -> str:
-        end = f"hunts at {1000 * self.hunts_s:g} ms" if self.hunts_s else "no more was tried"
+        end = (
+            f"the score doubles at {1000 * self.doubles_s:g} ms"
+            if self.doubles_s
+            else "no more was tried"
+        )
         less = f" It also holds with {1000 * self.holds_less_s:.0f} ms less." * (
             self.holds_less_s > 0
         )

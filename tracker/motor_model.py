@@ -15,6 +15,7 @@ from slewbench.tracker.jit import kernel
 from slewbench.tracker.types import Limits
 
 Array = NDArray[np.float64]
+Rows = NDArray[np.int64]
 RAMPS, CORRECTIONS = 0, 1
 """Two rings of rows. A ramp is (time, angle, rate, rate wanted), a correction (time, angle)."""
 
@@ -58,7 +59,7 @@ def _row_at(ring: Array, newest: int, t_s: float) -> int:
 
 
 @kernel
-def _ramped(rings: Array, newest: Array, accel: float, t_s: float) -> tuple[float, float]:
+def _ramped(rings: Array, newest: Rows, accel: float, t_s: float) -> tuple[float, float]:
     row = _row_at(rings[RAMPS], newest[RAMPS], t_s) % KEPT
     start_s, angle, rate, wanted = rings[RAMPS, row]
     span_s = max(t_s - start_s, 0.0)
@@ -68,7 +69,7 @@ def _ramped(rings: Array, newest: Array, accel: float, t_s: float) -> tuple[floa
 
 
 @kernel
-def _motor(rings: Array, newest: Array, accel: float, t_s: float) -> tuple[float, float]:
+def _motor(rings: Array, newest: Rows, accel: float, t_s: float) -> tuple[float, float]:
     ring = rings[CORRECTIONS]
     row = _row_at(ring, newest[CORRECTIONS], t_s)
     before, after = ring[row % KEPT], ring[(row + 1) % KEPT]
@@ -80,7 +81,7 @@ def _motor(rings: Array, newest: Array, accel: float, t_s: float) -> tuple[float
 
 
 @kernel
-def _command(rings: Array, newest: Array, accel: float, t_s: float, wanted: float) -> None:
+def _command(rings: Array, newest: Rows, accel: float, t_s: float, wanted: float) -> None:
     angle, rate = _ramped(rings, newest, accel, t_s)
     newest[RAMPS] += 1
     row = rings[RAMPS, newest[RAMPS] % KEPT]
@@ -88,7 +89,7 @@ def _command(rings: Array, newest: Array, accel: float, t_s: float, wanted: floa
 
 
 @kernel
-def _correct(rings: Array, newest: Array, accel: float, t_s: float, angle: float) -> None:
+def _correct(rings: Array, newest: Rows, accel: float, t_s: float, angle: float) -> None:
     newest[CORRECTIONS] += 1
     row = rings[CORRECTIONS, newest[CORRECTIONS] % KEPT]
     row[0], row[1] = t_s, angle - _ramped(rings, newest, accel, t_s)[0]
@@ -96,7 +97,7 @@ def _correct(rings: Array, newest: Array, accel: float, t_s: float, angle: float
 
 @kernel
 def _sample(
-    rings: Array, newest: Array, accel: float, t_s: float, earlier_s: Array, angles: Array
+    rings: Array, newest: Rows, accel: float, t_s: float, earlier_s: Array, angles: Array
 ) -> None:
     for index in range(len(earlier_s)):
         angles[index] = _motor(rings, newest, accel, t_s - earlier_s[index])[0]
@@ -104,7 +105,7 @@ def _sample(
 
 @kernel
 def _ahead(
-    rings: Array, newest: Array, accel: float, from_s: float, to_s: float, load: float, play: float
+    rings: Array, newest: Rows, accel: float, from_s: float, to_s: float, load: float, play: float
 ) -> tuple[float, float, float]:
     steps = 8  # enough to catch the turn of a motor that reverses on the way
     motor = rate = 0.0

@@ -48,7 +48,8 @@ class NoiseGauge:
             self._tremors_deg.append(self._roughness_deg(self._stride))
             insort(ranked_deg, self._tremors_deg[-1])
             usual_deg = max(self._followable_deg, JOLT_FROM_SCATTERS * self.scatter_deg)
-            self._jolt_deg = max(self._jolt_deg, self._tremors_deg[-1] - usual_deg)
+            beyond_deg = min(self._tremors_deg[-1] - usual_deg, usual_deg)
+            self._jolt_deg = max(self._jolt_deg, beyond_deg)
         tremor_deg = ranked_deg[int(QUANTILE * len(ranked_deg))] / QUANTILE_SIGMAS
         excess_deg = max(tremor_deg - TREMOR_FROM_SCATTERS * self.scatter_deg, 0.0)
         self.noise_deg = self.scatter_deg + max(

@@ -43,6 +43,7 @@ SLIP_DEG_S = 1.0
 """The usual difference of rate between head and object, which turns a wrong time into an angle."""
 MAX_GAP_S, MAX_GAP_FRAMES = 0.6, 4
 """After longer than both without a sighting, what was known of the object's motion is dropped."""
+MAX_UNREAD_S = 0.05
 LEAST_BRAKING_SHARE = 0.25
 SOFT_PLAY_DEG = 0.15
 """Play narrower than this is crossed gently, since noise alone often asks for that."""
@@ -125,7 +126,10 @@ class _Follower:
         rivals.turn_cameras()
         if self._check_rig:
             rivals.read_potentiometers(situation.head.fixes[-1])
-        if situation.seen.state is not State.LOST and exposed_at_s > self._seen_at_s:
+        # While the link is down the head may have stopped, so a picture gives no bearing.
+        unread_s = exposed_at_s - situation.head.fixes[-1].reading.pitch.t_s
+        located = unread_s < MAX_UNREAD_S + 2 * abilities.exchange_s
+        if located and situation.seen.state is not State.LOST and exposed_at_s > self._seen_at_s:
             self._take_sighting(situation, exposed_at_s)
         if self._seen_at_s == -math.inf:
             return STILL
@@ -197,12 +201,13 @@ class _Axis:
         """`overdue_s` is how late frames have been coming, and so how wrong their times may be."""
         if abs(dt_s - self._period_s) > self._period_s / 2:
             self.gauge.interrupt()
+        noise_deg = self.gauge.noise_deg * (CLEAR_NOISE_FACTOR if clear else OCCLUDED_NOISE_FACTOR)
+        self.bearing.update(bearing_deg, math.hypot(noise_deg, overdue_s * SLIP_DEG_S), dt_s)
+        # Only now, so that a leap is judged against the calm before it and seen for what it is.
         before_deg = self.gauge.noise_deg
         self.gauge.add(bearing_deg)
         if self.gauge.noise_deg > 1.05 * before_deg:
             self.bearing.doubt(self.gauge.noise_deg / before_deg)
-        noise_deg = self.gauge.noise_deg * (CLEAR_NOISE_FACTOR if clear else OCCLUDED_NOISE_FACTOR)
-        self.bearing.update(bearing_deg, math.hypot(noise_deg, overdue_s * SLIP_DEG_S), dt_s)
 
     def note_stillness(self, bearing_deg: float, play_deg: float, dt_s: float) -> None:
         """Play that is slightly misjudged makes a parked object seem to rock, but not to leave."""

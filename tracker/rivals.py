@@ -25,6 +25,8 @@ SMOOTHING_S = 0.07
 MEMORY_S = 4.0
 CONVINCING, CONVINCING_SHARE = 8.0, 0.1
 """The lead that a rival needs, as a log-likelihood; more when no rival fits well."""
+CONVINCING_DELAY_SHARE = 0.3
+"""Higher, because a wrong delay can explain away part of a shaking base."""
 DISTRUST = 3.0
 """A rival's handicap for each factor of e from the rig file, so that ties go to the nearest."""
 CAMERA, BEARING, RATE, ACCEL, MISFIT, HANDICAP = range(6)
@@ -123,10 +125,10 @@ def _weigh_pot(grid: Array, shafts: Array, plays_deg: Array, motor: float, pot: 
 
 @kernel
 def _turn(grid: Array, plays_deg: Array, motor_deg: Array) -> None:
-    for axis, delay, play in np.ndindex(grid.shape[:3]):
-        grid[axis, delay, play, CAMERA] = _dragged(
-            grid[axis, delay, play, CAMERA], motor_deg[axis, delay], plays_deg[axis, play]
-        )
+    for axis in range(2):
+        for delay, play in np.ndindex(grid.shape[1], grid.shape[2]):
+            rival = grid[axis, delay, play]
+            rival[CAMERA] = _dragged(rival[CAMERA], motor_deg[axis, delay], plays_deg[axis, play])
 
 
 @kernel
@@ -158,7 +160,8 @@ def _choose(grid: Array, chosen: NDArray[np.int64]) -> bool:
     # Without handicaps, so that a choice is not given up merely because its evidence has faded.
     held = grid[0, chosen[2], chosen[0], MISFIT] + grid[1, chosen[2], chosen[1], MISFIT]
     rival = grid[0, best[2], best[0], MISFIT] + grid[1, best[2], best[1], MISFIT]
-    if held - rival < CONVINCING + CONVINCING_SHARE * rival:
+    share = CONVINCING_SHARE if best[2] == chosen[2] else CONVINCING_DELAY_SHARE
+    if held - rival < CONVINCING + share * rival:
         return False
     for axis in range(2):
         at_delay = grid[axis, best[2], :, MISFIT]

@@ -77,7 +77,7 @@ def rebuild(recording: Recording, tape: Tape) -> Rebuilt:
     seen_deg = np.array(
         [
             lens.bearing(*recording.observation(row).box.centre, YawPitch(*angles_deg))
-            for row, angles_deg in zip(rows, cameras_deg, strict=True)
+            for row, angles_deg in zip(rows.tolist(), cameras_deg, strict=True)
         ]
     )
     t_s = np.arange(math.ceil(end_s / STEP_S) + 1) * STEP_S

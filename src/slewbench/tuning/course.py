@@ -81,7 +81,8 @@ def with_drawn_truth(job: Job, uncertainty: Mapping[str, float]) -> Job:
             raise InputError(f"{where}: is not a key of the rig. Correct or remove it.") from None
         error = stream(setup.scenario.seed, f"true {key}").normal(0.0, deviation)
         # A draw that is impossible, such as a negative backlash, is mirrored.
-        for drawn in (value + error, value - error) if isinstance(value, float) else ():
+        draws: list[float] = [value + error, value - error] if isinstance(value, float) else []
+        for drawn in draws:
             with suppress(InputError):
                 candidate = job.but({f"truth.{key}": float(f"{drawn:.6g}")})
                 candidate.setup()

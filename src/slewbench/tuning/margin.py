@@ -1,4 +1,4 @@
-"""How wrong the rig file's camera delay may be before the loop hunts.
+"""How wrong the rig file's camera delay may be before the loop suffers.
 
 More delay means more error even when it is known. So each delay is run twice, hidden from the host
 and told to it, and the margin ends where hiding it doubles the score.
@@ -24,7 +24,7 @@ def delay_margin(course: Course, jobs: Sequence[Job]) -> Margin:
         margin.holds_less_s = shorter_s
     for extra_s in EXTRA_DELAYS_S:
         if not _holds(course, jobs, extra_s):
-            margin.hunts_s = extra_s
+            margin.doubles_s = extra_s
             break
         margin.holds_more_s = extra_s
     return margin

@@ -74,7 +74,12 @@ def tune(
     with ExitStack() as stack:
         executor = stack.enter_context(Executor(jobs, cluster))
         _vet(executor, bases, knobs)
-        plan = {"kind": "tune", "runs": runs, "smoothness": smoothness, "ranges": knobs}
+        plan: dict[str, Any] = {
+            "kind": "tune",
+            "runs": runs,
+            "smoothness": smoothness,
+            "ranges": knobs,
+        }
         plan |= {"set-up": [fingerprints.of_job(job) for job in bases]}
         journal = None
         if file is None:
