@@ -206,6 +206,17 @@ class HostSettings(Settings):
     )
 
 
+class CalibrationSettings(Settings):
+    size_px: tuple[Side, Side] | None = Field(
+        None, description="The picture's size when `calibrate` measured the camera."
+    )
+    fps: float | None = Field(None, ge=1, le=500, description="Its frame rate then.")
+    uncertainty: dict[str, Annotated[float, Field(ge=0)]] = Field(
+        {},
+        description='One standard deviation of each measured key, as "camera.latency_s" = 0.001.',
+    )
+
+
 class Choice(Settings):
     """A tracker or controller by name. Every other key is one of its own settings."""
 
@@ -233,3 +244,4 @@ class Rig(Settings):
     tracker: TrackerChoice = TrackerChoice()
     controller: ControllerChoice = ControllerChoice()
     loss: LossSettings = LossSettings()
+    calibration: CalibrationSettings = CalibrationSettings()
