@@ -48,6 +48,12 @@ class CameraSettings(Settings):
     distortion_k1: float = Field(
         0.0, ge=-5, le=5, description="Radial distortion, as OpenCV's k1. Negative is barrel."
     )
+    flip: Annotated[Literal["none", "horizontal", "vertical"], AnyCase] = Field(
+        "none", description="The picture is a mirror image, left to right or top to bottom."
+    )
+    roll_deg: float = Field(
+        0.0, ge=-180, le=180, description="The picture is turned clockwise; 180 is upside down."
+    )
     latency_s: float = Field(0.04, ge=0, le=2, description="Middle of the exposure to delivery.")
     jitter_s: float = Field(0.002, ge=0, le=0.2, description="Standard deviation of the latency.")
     exposure_s: float = Field(
@@ -64,7 +70,7 @@ class CameraSettings(Settings):
 
     @property
     def lens(self) -> Lens:
-        return Lens(self.size_px, self.hfov_deg, self.distortion_k1)
+        return Lens(self.size_px, self.hfov_deg, self.distortion_k1, self.roll_deg, self.flip)
 
     @model_validator(mode="after")
     def _lens_does_not_fold(self) -> Self:

@@ -119,7 +119,7 @@ class Witness:
         self._convictions[axis] += -2.5 < share < -0.35
         if self._convictions[axis] >= CONVICTIONS:
             raise wrong_way(
-                AXES[axis], "and its potentiometer's too if it has one; or unflip the picture"
+                AXES[axis], "and its potentiometer's too if it has one; or set camera.flip"
             )
         if share > 0.35 or self._trials[axis] >= TRIALS + self._convictions[axis]:
             del self._on_trial[axis]
@@ -152,8 +152,9 @@ class Witness:
         shift_px = np.add(left_px, right_px) / 2
         centre_px = self._lens.width_px / 2, self._lens.height_px / 2
         ahead_deg = self._lens.bearing(*centre_px, before.head_deg)
-        expected_px = self._lens.pixel(ahead_deg, after.head_deg)[axis] - centre_px[axis]
-        return float(shift_px[axis]) / scale / expected_px if clear and expected_px else math.nan
+        along = np.array(self._lens.turn)[:, axis]  # the picture may be rolled
+        expected_px = along @ np.subtract(self._lens.pixel(ahead_deg, after.head_deg), centre_px)
+        return float(along @ shift_px / scale / expected_px) if clear and expected_px else math.nan
 
     def _background(self, sight: Sight, scale: float, boxes: list[Box]) -> Image:
         """Small, grey and without the object, which moves by itself."""

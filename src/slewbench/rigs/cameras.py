@@ -140,6 +140,8 @@ class PannedCamera(LiveCamera):
                 "size_px": (width_px, height_px),
                 "hfov_deg": 2 * half_deg,
                 "distortion_k1": 0.0,
+                "flip": "none",
+                "roll_deg": 0.0,
             }
         )
         """Of the window, which has the camera's own scale."""

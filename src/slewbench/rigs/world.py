@@ -9,6 +9,7 @@ from slewbench.sim.panned import FootageScene
 from slewbench.sim.render.sensor import Sensor
 from slewbench.sim.staged import StagedScene
 from slewbench.sim.truth import Aim, Scene
+from slewbench.sim.turned import TurnedScene, upright
 from slewbench.sim.world.demands import shortfalls
 from slewbench.sim.world.settings import Prop
 from slewbench.tracker.errors import InputError
@@ -18,8 +19,8 @@ from slewbench.tracker.types import STILL, YawPitch, clamp
 
 class World:
     def __init__(self, setup: Setup) -> None:
-        scenario, camera = setup.scenario, setup.truth.camera
-        self._camera = camera
+        scenario, camera = setup.scenario, upright(setup.truth.camera)
+        self._camera = setup.truth.camera
         self.scene: Scene
         self.props: list[Prop] = []
         if scenario.car is not None:
@@ -33,6 +34,8 @@ class World:
                 "annotations",
             )
             self.duration_s = min(scenario.duration_s or math.inf, self.scene.duration_s)
+        if camera is not self._camera:
+            self.scene = TurnedScene(self.scene, self._camera)
         self.frame_count = max(math.ceil(self.duration_s * camera.fps - 1e-6), 1)
         self.start_deg = self._aimed_at_the_car(setup)
         self.notes = shortfalls(*self.scene.bearings(self.duration_s), setup.truth.turntable.limits)
@@ -41,7 +44,7 @@ class World:
 
     def car_deg(self, t_s: float, head_deg: YawPitch) -> YawPitch | None:
         """The car's true bearing, for logs. Footage cannot be asked, as it only plays forwards."""
-        staged = isinstance(self.scene, StagedScene)
+        staged = self.truth_source == "simulator"
         return self.scene.shoot(t_s, Aim(head_deg, STILL)).truth.car_deg if staged else None
 
     def warm_up(self) -> None:
