@@ -144,6 +144,7 @@ class Head:
         if not self._locators:
             self._locators = [self._locator(axis) for axis in (0, 1)]
         yaw, pitch = self._locators
+        reading = Reading(yaw.straightened(reading.yaw), pitch.straightened(reading.pitch))
         was_located = yaw.located and pitch.located
         yaw.add(reading.yaw)
         pitch.add(reading.pitch)
@@ -170,7 +171,7 @@ class Head:
         if self._driver.reads_potentiometers and settings.potentiometer.fitted:
             return PotLocator(name, settings)
         # A step count only echoes the commands, so it can prove nothing about them.
-        self._obedience[axis] = Obedience(name, settings.limits, proven=not knows_zero)
+        self._obedience[axis] = Obedience(name, settings, proven=not knows_zero)
         if knows_zero:
             return StepLocator(settings)
         if self._at_deg is None:

@@ -1,7 +1,8 @@
 """An axis's absolute angle, from its step count and its potentiometer.
 
 Steps are fine-grained but count from wherever the axis was at power-up. The potentiometer is
-absolute but crooked: exact at its centre, and wrong by up to `linearity` of its span elsewhere.
+absolute but crooked: exact at its centre, and wrong by up to `linearity` of its span elsewhere,
+unless a measured curve straightens it.
 So the angle is steps plus an offset. Controllers get the offset averaged at rest, which never
 jumps. The guard gets the interval that the offset must lie in, which each reading can narrow.
 
@@ -11,15 +12,15 @@ The two must also move together. When they do not, the axis has stalled or runs 
 import math
 from collections import deque
 
-from slewbench.hw.rig import AxisSettings
+import numpy as np
+
+from slewbench.hw.rig import AxisSettings, PotentiometerSettings
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.types import AxisReading
 
 READINGS_TO_LOCATE = 8
 SAMPLES_PER_READING = 16
 NOISE_SIGMAS = 5.0
-MAX_DISAGREEMENT_DEG = 1.3
-"""Unknown backlash stays under this; a reversed or stalled axis soon passes it."""
 DISAGREEMENTS_TO_FAULT = 2
 REFERENCE_TRAVEL_DEG = 4.0
 ROUGHNESS_DECAY = 0.9
@@ -34,6 +35,33 @@ class Disagreement(RigFault):
     def __init__(self, message: str, axis: str) -> None:
         super().__init__(message, "feedback")
         self.args, self.axis = (message, axis), axis
+
+
+class Curve:
+    """A potentiometer's error: what has been measured of it, and a bound on the rest."""
+
+    def __init__(self, pot: PotentiometerSettings) -> None:
+        # With nothing measured, all that is known is that the centre is exact.
+        self._angles_deg, self._read_deg = np.array(pot.curve_deg or ((0.0, 0.0),)).T.copy()
+        self._errors_deg = self._read_deg - self._angles_deg
+        self._known_deg = float(self._angles_deg[0]), float(self._angles_deg[-1])
+        self._left_deg = pot.curve_error_deg if pot.curve_deg else 0.0
+        # Beyond a curve's end the error is held, and may really swing to the other extreme.
+        self._worst_deg = pot.linearity * pot.span_deg * (2 if pot.curve_deg else 1)
+        slope = math.tau * pot.linearity  # of an error that is one smooth wave over the span
+        self.bend_per_deg = slope / (1 - slope)
+
+    def read_deg(self, angle_deg: float) -> float:
+        return angle_deg + float(np.interp(angle_deg, self._angles_deg, self._errors_deg))
+
+    def angle_deg(self, read_deg: float) -> float:
+        return read_deg - float(np.interp(read_deg, self._read_deg, self._errors_deg))
+
+    def doubt_deg(self, angle_deg: float) -> float:
+        """How wrong a straightened reading may be."""
+        low_deg, high_deg = self._known_deg
+        beyond_deg = max(low_deg - angle_deg, angle_deg - high_deg, 0.0)
+        return self._left_deg + min(self.bend_per_deg * beyond_deg, self._worst_deg)
 
 
 class StepLocator:
@@ -60,6 +88,10 @@ class StepLocator:
             self._steps_deg + self._most_deg + self._play_deg,
         )
 
+    def straightened(self, reading: AxisReading) -> AxisReading:
+        """With the potentiometer's measured curve undone. `add` takes readings in this form."""
+        return reading
+
     def add(self, reading: AxisReading) -> None:
         steps_deg = reading.pot_deg if reading.steps_deg is None else reading.steps_deg
         if steps_deg is not None:
@@ -77,9 +109,8 @@ class PotLocator(StepLocator):
         super().__init__(axis)
         self._name = name
         pot = axis.potentiometer
-        self._worst_bend_deg = pot.linearity * pot.span_deg
-        slope = math.tau * pot.linearity  # of an error that is one smooth wave over the span
-        self._bend_per_deg = slope / (1 - slope)
+        self._curve, self._measured = Curve(pot), bool(pot.curve_deg)
+        self._max_disagreement_deg = axis.max_disagreement_deg
         noise_counts = NOISE_SIGMAS * pot.noise_counts / math.sqrt(SAMPLES_PER_READING)
         self._doubt_deg = max(noise_counts, 0.5) * pot.count_deg + self._play_deg
         self._usual_deg = 0.0
@@ -94,6 +125,11 @@ class PotLocator(StepLocator):
         self._least_deg, self._most_deg = -math.inf, math.inf
         self._roughness_deg = self._noisy_share = 0.0
         self._disagreements = 0
+
+    def straightened(self, reading: AxisReading) -> AxisReading:
+        if reading.pot_deg is None or not self._measured:
+            return reading
+        return reading._replace(pot_deg=self._curve.angle_deg(reading.pot_deg))
 
     def add(self, reading: AxisReading) -> None:
         self._steps_deg = (
@@ -123,7 +159,7 @@ class PotLocator(StepLocator):
 
     def _narrow(self, offset_deg: float) -> float:
         """Returns how far outside the interval this reading is."""
-        bend_deg = min(self._bend_per_deg * abs(self._steps_deg + offset_deg), self._worst_bend_deg)
+        bend_deg = self._curve.doubt_deg(self._steps_deg + offset_deg)
         doubt_deg = bend_deg + max(self._doubt_deg, self._roughness_deg)
         least_deg, most_deg = offset_deg - doubt_deg, offset_deg + doubt_deg
         apart_deg = max(least_deg - self._most_deg, self._least_deg - most_deg)
@@ -145,8 +181,9 @@ class PotLocator(StepLocator):
         """Against a recent reference, which is quick, and the interval, which sees slow drift."""
         stepped_deg = self._steps_deg - self._reference[0]
         slipped_deg = offset_deg - self._reference[1]
-        allowed_deg = self._play_deg + self._roughness_deg + self._bend_per_deg * abs(stepped_deg)
-        if max(abs(slipped_deg) - allowed_deg, outside_deg) <= MAX_DISAGREEMENT_DEG:
+        bend_deg = self._curve.bend_per_deg * abs(stepped_deg)
+        allowed_deg = self._play_deg + self._roughness_deg + bend_deg
+        if max(abs(slipped_deg) - allowed_deg, outside_deg) <= self._max_disagreement_deg:
             self._disagreements = 0
             unrest_deg = max(2 * abs(offset_deg - self._usual_deg), self._roughness_deg)
             if abs(stepped_deg) > REFERENCE_TRAVEL_DEG and unrest_deg < self._doubt_deg:

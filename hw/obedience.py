@@ -7,11 +7,13 @@ has been seen to turn the right way, which lets even a slow link stop a wrong on
 import math
 
 from slewbench.hw.locator import wrong_way
+from slewbench.hw.rig import AxisSettings
 from slewbench.tracker.errors import RigFault
-from slewbench.tracker.types import Limits
 
 PROBATION_DEG_S = 3.0
 PROOF_DEG = 0.5
+WRONG_WAY_SHARE = 0.385
+"""Of the disagreement allowed: about 0.5° the wrong way, which is 1° from what was asked."""
 TABLE_ERROR = 2.5
 STALL_DEG, STALL_S = 3.0, 1.0
 SPEED_SPAN_S = 0.4
@@ -19,9 +21,10 @@ OVERSPEED_SHARE = 1.5
 
 
 class Obedience:
-    def __init__(self, name: str, limits: Limits, proven: bool) -> None:
+    def __init__(self, name: str, axis: AxisSettings, proven: bool) -> None:
         self._name = name
-        self._limits = limits
+        self._limits = axis.limits
+        self._contrary_deg = WRONG_WAY_SHARE * axis.max_disagreement_deg
         self.proven = proven
         self._only_counts = proven
         """A count that stands still shows a lost command, and never a stall."""
@@ -57,7 +60,7 @@ class Obedience:
             return
         if moved_deg * self._asked_deg > 0:
             self.proven = True
-        elif abs(moved_deg) > TABLE_ERROR * asked_that_way_deg + PROOF_DEG:
+        elif abs(moved_deg) > TABLE_ERROR * asked_that_way_deg + self._contrary_deg:
             raise wrong_way(self._name, "or the sign of its reading in turntable.options")
 
     def _check_stall(self, angle_deg: float, t_s: float) -> None:

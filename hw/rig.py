@@ -1,5 +1,6 @@
 """The rig file. Rate, ranges and torque are the turntable's specification; the rest is assumed."""
 
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
@@ -95,6 +96,19 @@ class PotentiometerSettings(Settings):
         1.0, ge=0, le=100, description="Standard deviation of one sample; a reading averages 16."
     )
     reversed: bool = Field(False, description="The voltage falls as the angle grows.")
+    curve_deg: tuple[tuple[float, float], ...] = Field(
+        (), max_length=1000, description="Measured pairs of an angle and what is read there."
+    )
+    curve_error_deg: float = Field(
+        0.1, ge=0, le=20, description="The largest error left where the curve applies."
+    )
+
+    @field_validator("curve_deg")
+    @classmethod
+    def _rises(cls, curve: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+        if len(curve) == 1 or any(a[0] >= b[0] or a[1] >= b[1] for a, b in pairwise(curve)):
+            raise ValueError("give two pairs or more, each with both values above the last pair's.")
+        return curve
 
     @property
     def count_deg(self) -> float:
@@ -125,6 +139,9 @@ class AxisSettings(Settings):
         (),
         max_length=256,
         description="The speed of each index, on a head that takes indices. Default: assumed.",
+    )
+    max_disagreement_deg: float = Field(
+        1.3, ge=0.1, le=10, description="Feedback may contradict the motor by this before a stop."
     )
     potentiometer: PotentiometerSettings = PotentiometerSettings()
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from slewbench.hw.locator import SAMPLES_PER_READING
+from slewbench.hw.locator import SAMPLES_PER_READING, Curve
 from slewbench.hw.rig import PotentiometerSettings
 from slewbench.tracker.types import clamp
 
@@ -13,7 +13,8 @@ from slewbench.tracker.types import clamp
 class Potentiometer:
     """Its error is one smooth, repeatable wave over the span, and zero at the centre.
 
-    Each part draws its own mix of an S-curve and a bow, up to the stated linearity.
+    Each part draws its own mix of an S-curve and a bow, up to the stated linearity, unless its
+    curve has been measured.
     """
 
     def __init__(self, settings: PotentiometerSettings, rng: np.random.Generator) -> None:
@@ -21,16 +22,23 @@ class Potentiometer:
         self._rng = rng
         self.faults: list[Callable[[float], float]] = []
         """Each changes the wiper's voltage while it is in this list."""
+        self.shaft_deg: Callable[[], float] | None = None
+        """Replaces the angle that it is read at, when it is on another motor's connector."""
+        self._curve = Curve(settings) if settings.curve_deg else None
         s_curve = rng.uniform(-1, 1)
         bow = (1 - abs(s_curve)) * float(rng.choice((-1, 1)))
         self._s_curve, self._bow = s_curve * settings.linearity, bow * settings.linearity
 
     def wiper(self, angle_deg: float) -> float:
         """The wiper's voltage as a share of the supply."""
+        if self.shaft_deg:
+            angle_deg = self.shaft_deg()
+        if self._curve:
+            angle_deg = self._curve.read_deg(angle_deg)
         turn = (-angle_deg if self._settings.reversed else angle_deg) / self._settings.span_deg
         phase = math.tau * turn
         error = self._s_curve * math.sin(phase) + self._bow * (1 - math.cos(phase)) / 2
-        share = 0.5 + turn + error
+        share = 0.5 + turn + (0.0 if self._curve else error)
         for fault in self.faults:
             share = fault(share)
         return clamp(share, 0.0, 1.0)
