@@ -195,6 +195,17 @@ class TurntableSettings(Settings):
         "model", description="When simulated: a model, or the real `native` firmware under simavr."
     )
     options: dict[str, Any] = Field({}, description="The protocol's own settings.")
+    extra_delay_s: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="From a command to its effect, beyond the protocol's own delay.",
+    )
+    watchdog: bool | None = Field(
+        None, description="It stops by itself when commands cease. Default: as its protocol does."
+    )
+    swapped_motors: bool = Field(False, description="Each motor is on the other's connector.")
+    swapped_potentiometers: bool = Field(False, description="Likewise the potentiometers.")
     yaw: AxisSettings = AxisSettings()
     pitch: PitchSettings = PitchSettings()
 

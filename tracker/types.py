@@ -137,6 +137,8 @@ class Abilities(NamedTuple):
     """`steps_deg` is the absolute angle, even after a restart."""
     speeds_deg_s: tuple[tuple[float, ...], tuple[float, ...]] = ((), ())
     """For each axis, the only speeds that it has, ascending. Empty where it has them all."""
+    has_clock: bool = False
+    """Readings are timed by the device, so a command's delay can be told from a reply's."""
 
 
 def clamp(value: Number, low: Number, high: Number) -> Number:

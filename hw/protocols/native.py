@@ -45,6 +45,7 @@ class NativeDriver(Driver):
             exchange_s=max(self._status_s * ESCAPE_ALLOWANCE, MIN_EXCHANGE_S),
             command_delay_s=codec.wire_bytes(SetRate) * turntable.byte_s * ESCAPE_ALLOWANCE,
             has_watchdog=True,
+            has_clock=True,
         )
         self._decoder = codec.Decoder()
         self._clock = DeviceClock()

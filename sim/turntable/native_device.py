@@ -80,7 +80,7 @@ class NativeDevice(Device):
         elif self._limits:
             self._sequence = message.sequence
             self._turn(message.yaw_rate, message.pitch_rate)
-            if self._fed_at_s is None:
+            if self._fed_at_s is None and self.table.settings.watchdog is not False:
                 self.env.process(self._watch())
             self._fed_at_s = self.env.now
 

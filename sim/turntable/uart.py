@@ -10,10 +10,14 @@ class Wire:
     """Delivers each write when its last stop bit has arrived. Writes queue behind each other."""
 
     def __init__(
-        self, env: simpy.Environment, byte_s: float, deliver: Callable[[bytes], None]
+        self,
+        env: simpy.Environment,
+        byte_s: float,
+        deliver: Callable[[bytes], None],
+        delay_s: float = 0.0,
     ) -> None:
         self._env = env
-        self._byte_s = byte_s
+        self._byte_s, self._delay_s = byte_s, delay_s
         self._deliver = deliver
         self._free_at_s = -math.inf
         self.delivers_early = False
@@ -27,5 +31,6 @@ class Wire:
         now_s = self._env.now
         start_s = max(self._free_at_s, now_s)
         self._free_at_s = start_s + len(data) * self._byte_s
-        arrival = self._env.timeout((start_s if self.delivers_early else self._free_at_s) - now_s)
+        due_s = (start_s if self.delivers_early else self._free_at_s) + self._delay_s
+        arrival = self._env.timeout(due_s - now_s)
         arrival.callbacks.append(lambda _: self._deliver(data))

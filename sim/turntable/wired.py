@@ -10,6 +10,7 @@ import simpy
 from slewbench.sim.chance import stream
 from slewbench.sim.faults import OF_THE_TURNTABLE, ScheduledFault
 from slewbench.sim.turntable.device import Device
+from slewbench.sim.turntable.plugs import as_plugged
 from slewbench.sim.turntable.table import Turntable
 from slewbench.sim.turntable.uart import Wire
 from slewbench.tracker.types import AXES
@@ -34,8 +35,11 @@ class WiredTurntable:
         self._to_host = to_host
         self._line_faults: list[tuple[ScheduledFault, np.random.Generator]] = []
         self._outbound = Wire(env, table.settings.byte_s, self._reach_host)
-        self._inbound = Wire(env, table.settings.byte_s, self._reach_device)
-        self._device: Device | None = build_device(env, table, self._outbound.write)
+        self._inbound = Wire(
+            env, table.settings.byte_s, self._reach_device, table.settings.extra_delay_s
+        )
+        self._plugged = as_plugged(table, lambda: env.now)
+        self._device: Device | None = build_device(env, self._plugged, self._outbound.write)
         self._boot_after_open_s = self._device.boot_after_open_s
         self._inbound.delivers_early = self._device.has_uart
         self._reboots = 0
@@ -108,7 +112,7 @@ class WiredTurntable:
         yield
         self._reboots -= 1
         if not self._reboots:
-            self._device = self._build_device(self._env, self._table, self._outbound.write)
+            self._device = self._build_device(self._env, self._plugged, self._outbound.write)
 
     def _jammed(self, axis: int) -> Iterator[None]:
         for change in (1, -1):

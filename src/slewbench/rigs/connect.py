@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from slewbench.hw.camera import PhysicalCamera
 from slewbench.hw.journal import Entry
 from slewbench.hw.rig import MAX_SIDE_PX, SIM, CameraSettings
+from slewbench.hw.wiring import fitted_driver
 from slewbench.rigs.cameras import LiveCamera, PannedCamera, RenderedCamera
 from slewbench.rigs.port_head import PortHead
 from slewbench.rigs.port_process import Opening
@@ -34,7 +35,7 @@ class Plan:
         turntable = setup.rig.turntable
         self.simulated_head, self.rendered = turntable.port == SIM, setup.rig.camera.source == SIM
         self.in_lockstep = self.simulated_head and self.rendered
-        self._driver = protocol_of(turntable, setup.name_rig_key).driver(turntable)
+        self._driver = fitted_driver(protocol_of(turntable, setup.name_rig_key).driver, turntable)
         if self.simulated_head:
             self._device = device_of(setup.truth.turntable, setup.name_truth_key)
         self.world = World(setup) if self.rendered else None

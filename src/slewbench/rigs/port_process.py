@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from slewbench.hw.head import STOP_REPEATS, Head
 from slewbench.hw.rig import Rig
 from slewbench.hw.serial_link import PORT_ERRORS, SerialLink
+from slewbench.hw.wiring import fitted_driver
 from slewbench.rigs.blame import driver_faults
 from slewbench.rigs.channel import CLOSED, Channel, to_parent
 from slewbench.rigs.protocols import protocol_of
@@ -46,7 +47,7 @@ class PortOwner:
     def __init__(self, parent: Channel, opening: Opening) -> None:
         self._parent, self._origin_s = parent, opening.origin_s
         self._turntable = turntable = opening.rig.turntable
-        driver = protocol_of(turntable).driver(turntable)
+        driver = fitted_driver(protocol_of(turntable).driver, turntable)
         self._exchange_s = driver.abilities.exchange_s
         self._head = Head(driver, opening.rig, opening.at_deg)
         self._link: SerialLink | None = None
