@@ -51,6 +51,7 @@ class Head:
         self._wanted_deg_s, self._wanted_at_s = STILL, -math.inf
         self._sent_at_s = self._command_due_s = -math.inf
         self._heard_at_s = math.inf
+        self._silent_until_s, self._sent_deg_s = -math.inf, STILL
         self._bytes_heard = 0
         self._down_since_s: float | None = None
         self._said_at_s: dict[str, float] = {}
@@ -60,12 +61,24 @@ class Head:
         """When `tick` will have something to do. Any other call can bring that forward."""
         driver = self._driver
         command_s = self._sent_at_s + self._silence_s if driver.busy else self._command_due_s
-        return min(command_s, driver.due_s)
+        return max(min(command_s, driver.due_s), self._silent_until_s)
 
     def request(self, rates_deg_s: YawPitch, now_s: float) -> None:
         if self.ready:
             self._wanted_deg_s, self._wanted_at_s = rates_deg_s, now_s
             self._command_due_s = max(now_s, self._sent_at_s + self._driver.abilities.exchange_s)
+
+    def fall_silent(self, duration_s: float, now_s: float) -> None:
+        """Send nothing for a while, to try the head's watchdog; only if it has room to run on."""
+        if self.ready and all(
+            allowed_rate_deg_s(rate, limits, locator.between_deg, self._silence_s, duration_s)
+            == rate
+            for rate, limits, locator in zip(
+                self._sent_deg_s, self._limits, self._locators, strict=True
+            )
+        ):
+            self._silent_until_s, self._wanted_deg_s = now_s + duration_s, STILL
+            self.journal.append(Event(now_s, "silence", "Commands ceased, to try the watchdog."))
 
     def tick(self, now_s: float) -> bytes:
         """The bytes to write now, if any."""
@@ -88,7 +101,7 @@ class Head:
 
     def stop(self, now_s: float) -> bytes:
         """A stop, to be written at once, whatever the link is doing."""
-        self._wanted_deg_s = STILL
+        self._wanted_deg_s, self._silent_until_s = STILL, min(self._silent_until_s, now_s)
         return self._commanded(self._driver.stop(now_s), Command(now_s, STILL, STILL))
 
     def receive(self, data: bytes, now_s: float) -> None:
@@ -129,6 +142,7 @@ class Head:
 
     def _commanded(self, data: bytes, command: Command) -> bytes:
         self._sent_at_s, self._command_due_s = command.t_s, command.t_s + self._refresh_s
+        self._sent_deg_s = command.rates_deg_s
         for axis, obedience in self._obedience.items():
             obedience.commanded(command.rates_deg_s[axis], command.t_s)
         self.journal.append(command)
@@ -205,7 +219,7 @@ class Head:
 
     def _check_silence(self, now_s: float) -> None:
         self._heard_at_s = min(self._heard_at_s, now_s)  # silence counts from the first tick
-        silent_s = now_s - self._heard_at_s
+        silent_s = now_s - max(self._heard_at_s, self._silent_until_s)
         if silent_s <= self._silence_s:
             return
         self._go_down(now_s, "outage", "The turntable stopped answering.")

@@ -30,15 +30,16 @@ SLOW_LINK_SHARE = 1.05
 class Plan:
     """All that can be checked and built before any port or camera is opened."""
 
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
+    def __init__(self, setup: Setup, aimed: bool = True) -> None:
+        """Unless it is to be `aimed` at the car, connecting moves nothing."""
+        self.setup, self._aimed = setup, aimed
         turntable = setup.rig.turntable
         self.simulated_head, self.rendered = turntable.port == SIM, setup.rig.camera.source == SIM
         self.in_lockstep = self.simulated_head and self.rendered
         self._driver = fitted_driver(protocol_of(turntable, setup.name_rig_key).driver, turntable)
         if self.simulated_head:
             self._device = device_of(setup.truth.turntable, setup.name_truth_key)
-        self.world = World(setup) if self.rendered else None
+        self.world = World(setup, aimed) if self.rendered else None
         self.duration_s = self.world.duration_s if self.world else setup.scenario.duration_s
         self.notes = [*setup.notes, *(self.world.notes if self.world else ()), *self._warnings()]
 
@@ -136,7 +137,7 @@ class Plan:
             camera.lost_steps = self.sim_head.table.lost_steps
             camera.rides_on_head = scenario.scene.footage is None
             runner.wait_until(0.0)
-        else:
+        elif self._aimed:
             runner.go_to(world.start_deg)
         return runner
 

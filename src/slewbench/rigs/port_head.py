@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from slewbench.hw.head import STOP_REPEATS
 from slewbench.hw.journal import Entry
 from slewbench.rigs.channel import CLOSED, Child
-from slewbench.rigs.port_process import HALT, Opening, Request
+from slewbench.rigs.port_process import HALT, Opening, Request, Silence
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.types import Abilities, YawPitch
 
@@ -29,6 +29,9 @@ class PortHead:
 
     def request(self, rates_deg_s: YawPitch, now_s: float) -> None:
         self._child.send(Request(rates_deg_s, now_s))
+
+    def fall_silent(self, duration_s: float, now_s: float) -> None:
+        self._child.send(Silence(duration_s))
 
     def halt(self, now_s: float) -> None:
         self._child.send(HALT, always=True)

@@ -37,6 +37,10 @@ class Request(NamedTuple):
     at_s: float
 
 
+class Silence(NamedTuple):
+    duration_s: float
+
+
 class _Heard(NamedTuple):
     link: SerialLink
     data: bytes | Exception
@@ -79,6 +83,8 @@ class PortOwner:
     def _take(self, message: Any) -> bool:
         if isinstance(message, Request):
             self._head.request(*message)
+        elif isinstance(message, Silence):
+            self._head.fall_silent(message.duration_s, self._now_s())
         elif isinstance(message, _Heard) and message.link is self._link:
             if isinstance(message.data, bytes):
                 self._head.receive(message.data, message.at_s)

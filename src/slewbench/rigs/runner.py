@@ -45,6 +45,8 @@ class HeadLink(Protocol):
 
     def request(self, rates_deg_s: YawPitch, now_s: float) -> None: ...
 
+    def fall_silent(self, duration_s: float, now_s: float) -> None: ...
+
     def halt(self, now_s: float) -> None:
         """Stop, ahead of anything else."""
 
@@ -103,6 +105,10 @@ class Runner(ABC):
     def request(self, rates_deg_s: YawPitch) -> None:
         """Ask for rates. They pass the guard, and lapse unless renewed within a quarter second."""
         self._head.request(rates_deg_s, self.now_s)
+
+    def fall_silent(self, duration_s: float) -> None:
+        """Leave the head without commands, if the guard agrees. A "silence" event says so."""
+        self._head.fall_silent(duration_s, self.now_s)
 
     def halt(self) -> None:
         self._head.halt(self.now_s)

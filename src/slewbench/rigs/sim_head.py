@@ -52,6 +52,9 @@ class SimHead:
     def request(self, rates_deg_s: YawPitch, now_s: float) -> None:
         self._head.request(rates_deg_s, now_s)
 
+    def fall_silent(self, duration_s: float, now_s: float) -> None:
+        self._head.fall_silent(duration_s, now_s)
+
     def halt(self, now_s: float) -> None:
         with driver_faults(self._protocol):
             self._turntable.write(self._head.stop(self._env.now))
