@@ -17,6 +17,7 @@ SIM = "sim"
 USUAL_BAUD = {"pelco-d": 9600, "visca": 9600}
 MAX_SIDE_PX = 4096
 MAX_STEP_RATE_HZ = 1e6
+SAME_MODE_FPS_SHARE = 0.12
 Side = Annotated[int, Field(ge=32, le=MAX_SIDE_PX)]
 Angle = Annotated[float, Field(ge=-170, le=170)]
 
@@ -249,6 +250,17 @@ class CalibrationSettings(Settings):
         {},
         description='One standard deviation of each measured key, as "camera.latency_s" = 0.001.',
     )
+
+    def staleness(self, camera: CameraSettings) -> list[str]:
+        """A warning, if this is not the mode that was measured."""
+        size_px, fps = self.size_px or camera.size_px, self.fps or camera.fps
+        if size_px == camera.size_px and abs(camera.fps / fps - 1) <= SAME_MODE_FPS_SHARE:
+            return []
+        return [
+            "The calibration is stale: it was made at {}×{} and {:g} frames/s, and the camera now "
+            "gives {}×{} at {:g}. Its field of view and delay may differ. Run `slewbench "
+            "calibrate` again.".format(*size_px, fps, *camera.size_px, camera.fps)
+        ]
 
 
 class Choice(Settings):

@@ -90,7 +90,7 @@ def run(
             notes=plan.notes,
             versions=versions(),
         )
-        at = _confirmed_angles(at_deg, setup.rig)
+        at = confirmed_angles(at_deg, setup.rig)
         record = None if out is None else Record(names.result_folder(out, setup.name, overwrite))
         scribe = Scribe(summary, setup.rig, record, live=not plan.in_lockstep)
         if record:
@@ -106,11 +106,14 @@ def run(
         error: BaseException | None = None
         try:
             with (
-                _terminate_as_interrupt(),
+                terminate_as_interrupt(),
                 progress_bar(setup.name, plan.duration_s, progress) as scribe.progress,
                 plan.connect(at, [scribe.hear], first_box) as runner,
             ):
                 scribe.rig = runner.rig
+                for note in runner.rig.calibration.staleness(runner.rig.camera):
+                    summary.notes.append(note)
+                    scribe.announce(note)
                 if record:
                     _start_filming(scribe, record, plan, parts, video, lossless, view)
                 if progress and not plan.rendered:
@@ -175,7 +178,7 @@ def _operator(
     return stack.enter_context(WindowOperator(plan, box, bool(acquire)))
 
 
-def _confirmed_angles(at_deg: Sequence[float] | None, rig: Rig) -> YawPitch | None:
+def confirmed_angles(at_deg: Sequence[float] | None, rig: Rig) -> YawPitch | None:
     if at_deg is None:
         return None
     reach_deg = [max(map(abs, axis.range_deg)) + axis.overtravel_deg for axis in rig.turntable.axes]
@@ -219,7 +222,7 @@ def _start_filming(
 
 
 @contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
+def terminate_as_interrupt() -> Iterator[None]:
     """So that SIGTERM stops the head and closes the record, as Ctrl-C does."""
     ours = threading.current_thread() is threading.main_thread()
     ours = ours and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
