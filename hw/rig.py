@@ -263,6 +263,24 @@ class CalibrationSettings(Settings):
         ]
 
 
+class AcceptanceSettings(Settings):
+    """What `accept` allows, beside the values in the rest of the file."""
+
+    rate_share: float = Field(0.95, gt=0, le=1, description="Of each top rate, and of `fps`.")
+    accel_share: float = Field(0.85, gt=0, le=1, description="Of each acceleration.")
+    excess_share: float = Field(0.1, ge=0, le=10, description="More backlash or delay than stated.")
+    range_margin_deg: float = Field(
+        1.0, ge=0, le=90, description="Short of a limit, beyond what the guard keeps clear."
+    )
+    overshoot_deg: float = Field(0.2, ge=0, le=10, description="Past the end of a step.")
+    settle_band_deg: float = Field(0.1, gt=0, le=2, description="A step has settled within this.")
+    repeatability_deg: float = Field(0.1, gt=0, le=10, description="Spread of returns to a place.")
+    watchdog_s: float = Field(0.5, gt=0, le=1.5, description="Turning on, once commands cease.")
+    waive: tuple[Annotated[str, Field(min_length=3)], ...] = Field(
+        (), description="Rows whose names hold any of these are shown and not required."
+    )
+
+
 class Choice(Settings):
     """A tracker or controller by name. Every other key is one of its own settings."""
 
@@ -290,4 +308,5 @@ class Rig(Settings):
     tracker: TrackerChoice = TrackerChoice()
     controller: ControllerChoice = ControllerChoice()
     loss: LossSettings = LossSettings()
+    acceptance: AcceptanceSettings = AcceptanceSettings()
     calibration: CalibrationSettings = CalibrationSettings()

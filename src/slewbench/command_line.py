@@ -9,9 +9,12 @@ from slewbench.scenarios.inline import inline_toml
 
 
 def repeat_command(
-    scenario: str | Path | None, flags: Mapping[str, Any], overrides: Mapping[str, Any]
+    scenario: str | Path | None,
+    flags: Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    command: str = "run",
 ) -> str:
-    words = ["slewbench", "run", *([] if scenario is None else [str(scenario)])]
+    words = ["slewbench", command, *([] if scenario is None else [str(scenario)])]
     for flag, value in flags.items():
         words += [f"--{flag}", str(value)] * (value is not None)
     for key, value in overrides.items():

@@ -37,6 +37,7 @@ class Plan:
         self.simulated_head, self.rendered = turntable.port == SIM, setup.rig.camera.source == SIM
         self.in_lockstep = self.simulated_head and self.rendered
         self._driver = fitted_driver(protocol_of(turntable, setup.name_rig_key).driver, turntable)
+        self.abilities = self._driver.abilities
         if self.simulated_head:
             self._device = device_of(setup.truth.turntable, setup.name_truth_key)
         self.world = World(setup, aimed) if self.rendered else None

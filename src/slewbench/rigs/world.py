@@ -38,7 +38,9 @@ class World:
         if camera is not self._camera:
             self.scene = TurnedScene(self.scene, self._camera)
         self.frame_count = max(math.ceil(self.duration_s * camera.fps - 1e-6), 1)
-        self.start_deg = self._aimed_at_the_car(setup) if aimed else YawPitch(*scenario.start.offset_deg)
+        self.start_deg = (
+            self._aimed_at_the_car(setup) if aimed else YawPitch(*scenario.start.offset_deg)
+        )
         self.notes = shortfalls(*self.scene.bearings(self.duration_s), setup.truth.turntable.limits)
         if self.duration_s < (scenario.duration_s or 0):
             self.notes.append(f"The footage ends at {self.duration_s:.1f} s, and the run with it.")
