@@ -1,0 +1,157 @@
+"""What the three procedures share: their set-up, their connections and their record."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from slewbench.bench.moves import Bench, Habits
+from slewbench.bench.rig_file import changed
+from slewbench.command_line import repeat_command
+from slewbench.hw.addresses import redacted
+from slewbench.hw.rig import SIM, Rig
+from slewbench.progress import compile_notice, say
+from slewbench.reports import folder as names
+from slewbench.reports.bench_result import FILES, BenchResult, Procedure
+from slewbench.reports.summary import versions
+from slewbench.rigs.connect import Plan
+from slewbench.running import confirmed_angles, terminate_as_interrupt
+from slewbench.scenarios.loader import load
+from slewbench.tracker.errors import Fault, InputError
+from slewbench.tracker.types import AXES, YawPitch
+
+Out = str | Path | Literal[True] | None
+STILL_SCENE = {"car.waypoints_m": [[0.0, -6.0]], "scene.backdrop_height_m": 8.0, "duration_s": 3600}
+"""For a rendered camera: a high wall, and the car parked out of sight."""
+ANY_DISAGREEMENT_DEG, ANY_LINEARITY = 10.0, 0.05
+"""The most that a rig file allows."""
+
+
+def writable(path: Path, flag: str, overwrite: bool) -> Path:
+    """Found out now, and not after minutes of measuring."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder. Give {flag} the name of a file.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: already exists. Add --overwrite, or change {flag}.")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"{path}: its folder is missing or read-only. Change {flag}.")
+    return path
+
+
+class Job:
+    def __init__(
+        self,
+        procedure: Procedure,
+        rig: str | Path | None,
+        overrides: Mapping[str, Any] | None,
+        seed: int | None,
+        at_deg: Sequence[float] | None,
+        progress: bool,
+        confirm: Callable[[], None] | None,
+    ) -> None:
+        self.setup = load(None, rig, STILL_SCENE | dict(overrides or {}), seed=seed)
+        self.rig = self.setup.rig
+        """The rig file, with what has been found so far."""
+        self.changes: dict[str, Any] = {}
+        self.at_deg = confirmed_angles(at_deg, self.rig)
+        self._home_deg: YawPitch | None = None
+        self.habits = Habits()
+        self.habits.lag_s += self.rig.camera.latency_s
+        self.abilities = Plan(self.setup, aimed=False).abilities
+        self.physical_head = self.rig.turntable.port != SIM
+        self.physical_camera = self.rig.camera.source != SIM
+        self.say: Callable[[str], None] = say if progress else lambda text: None
+        self._progress, self._confirm = progress, confirm
+        flags = {"rig": rig, "seed": seed, "at": at_deg and ",".join(map(str, at_deg))}
+        self.result = BenchResult(
+            procedure=procedure,
+            command=repeat_command(None, flags, overrides or {}, procedure),
+            camera=redacted(self.rig.camera.source),
+            port=redacted(self.rig.turntable.port),
+            notes=list(self.setup.notes),
+            versions=versions(),
+        )
+
+    def learn(self, changes: Mapping[str, Any]) -> None:
+        self.rig = changed(self.rig, changes)
+        self.changes |= changes
+
+    def announce(self, moves: str) -> None:
+        """Say how far the head will move, and on a physical one let the user refuse."""
+        self.result.moves = moves
+        self.say(moves)
+        if self._confirm and self.physical_head:
+            self._confirm()
+
+    def whole_range(self) -> str:
+        spans = (
+            f"{name} from {low:g}° to {high:g}° at up to {rate:g}°/s"
+            for name, (low, high, rate, _) in zip(AXES, self.rig.turntable.limits, strict=True)
+        )
+        return " and ".join(spans)
+
+    def on_each_axis(self, key: str, value_of: Callable[[Any], Any]) -> dict[str, Any]:
+        axes = zip(AXES, self.rig.turntable.axes, strict=True)
+        return {f"turntable.{name}.{key}": value_of(axis) for name, axis in axes}
+
+    def allowing_for_backlash(self) -> dict[str, Any]:
+        """Changes for meanwhile, so that backlash yet to be measured is not taken for a stall."""
+        return self.on_each_axis(
+            "max_disagreement_deg",
+            lambda axis: min(
+                axis.max_disagreement_deg + self.habits.take_up_deg, ANY_DISAGREEMENT_DEG
+            ),
+        )
+
+    def unmeasured(self) -> dict[str, Any]:
+        """Likewise for potentiometers of another scale or curve than the file's."""
+        return {
+            **self.on_each_axis("potentiometer.linearity", lambda _: ANY_LINEARITY),
+            **self.on_each_axis("potentiometer.curve_deg", lambda _: []),
+            **self.allowing_for_backlash(),
+        }
+
+    @contextmanager
+    def connected(
+        self, meanwhile: Mapping[str, Any], at_deg: YawPitch | None = None, returns: bool = True
+    ) -> Iterator[Bench]:
+        """The rig, with some keys changed meanwhile. Any way out of the block stops the head.
+
+        `at_deg` is a stand-in for the true position, which is then not remembered.
+        """
+        rig: Rig = changed(self.rig, meanwhile)
+        plan = Plan(self.setup._replace(rig=rig), aimed=False)
+        with plan.connect(at_deg or self.at_deg) as runner:
+            began_s = runner.now_s
+            try:
+                bench = Bench(runner, self.habits, None if at_deg else self._home_deg)
+                self._home_deg = self._home_deg if at_deg else bench.home_deg
+                yield bench
+                if returns:
+                    runner.go_to(bench.home_deg)
+            finally:
+                if self.at_deg and not at_deg:
+                    self.at_deg = runner.history.fixes[-1].angles_deg
+                self.result.rig_time_s += runner.now_s - began_s
+
+    @contextmanager
+    def recorded(self, out: Out, overwrite: bool, report: bool) -> Iterator[BenchResult]:
+        """Keeps the result however the block ends. A fault becomes the verdict "error"."""
+        result = self.result
+        if out is not None:
+            result.folder = names.result_folder(out, result.procedure, overwrite, FILES)
+            result.save()
+        try:
+            with terminate_as_interrupt(), compile_notice(self._progress):
+                yield result
+        except (Fault, InputError) as error:
+            result.verdict, result.headline = "error", redacted(str(error))
+            if isinstance(error, InputError):
+                raise
+        finally:
+            result.save()
+        if result.folder and report:
+            from slewbench.reports.bench_page import write_page  # Matplotlib is slow to import
+
+            write_page(result)

@@ -1,0 +1,69 @@
+"""The speed table of a head that takes indices.
+
+The indices are tried from the slowest up, until one is over the axis's limit. The guard lets through
+only what the table says is slow enough, so a table that errs fast is measured in several rounds,
+each with the table that the last one gave.
+"""
+
+import math
+
+import numpy as np
+
+from slewbench.bench.moves import Bench
+from slewbench.tracker.types import YawPitch, clamp
+
+DWELL_DEG, DWELL_S = 1.0, (0.45, 1.0)
+TREND_INDICES = 6
+SLOWEST_DEG_S, FASTEST_DEG_S = 0.001, 1000.0
+UNPROVEN_SHARE = 0.3
+"""Of the limit: the rate for getting about while the table may be badly wrong."""
+
+
+def measure_speeds(bench: Bench, measured: list[list[float]]) -> None:
+    """Adds to each axis's list the speeds that this round can reach."""
+    about_deg_s = UNPROVEN_SHARE * min(limits.max_rate_deg_s for limits in bench.limits)
+    bench.engage(bench.middle_deg, about_deg_s)
+    ways, last = [1.0, 1.0], YawPitch(0.0, 0.0)
+    while any(speeds := [next_speed(bench, axis, measured[axis]) for axis in (0, 1)]):
+        dwell_s = clamp(DWELL_DEG / min(filter(None, speeds)), *DWELL_S) + 2 * bench.answer_s
+        lag_s = bench.habits.lag_s * bench.reckons
+        goal_deg = list(bench.angles_deg)
+        for axis, speed in enumerate(speeds):
+            out_deg = ways[axis] * (goal_deg[axis] - bench.middle_deg[axis])
+            if out_deg > 0 and out_deg + speed * (dwell_s + lag_s + 0.4) > bench.room_deg[axis]:
+                ways[axis] *= -1
+                goal_deg[axis] += ways[axis] * bench.habits.take_up_deg
+        if goal_deg != list(bench.angles_deg):
+            bench.travel(YawPitch(*goal_deg), about_deg_s)
+            last = YawPitch(0.0, 0.0)
+        rates = YawPitch(ways[0] * speeds[0], ways[1] * speeds[1])
+        ramp_s = 2 * math.dist(rates, last) / min(each.max_accel_deg_s2 for each in bench.limits)
+        bench.hold(rates, bench.answer_s + ramp_s + lag_s)
+        with bench.recording(filmed=bench.reckons) as take:
+            bench.hold(rates, dwell_s - 2 * bench.answer_s + bench.abilities.exchange_s)
+        last, lens = rates, bench.rig.camera.lens
+        for axis in np.flatnonzero(speeds).tolist():
+            speed = abs((take.seen(axis, lens) if bench.reckons else take.read(axis)).rate_deg_s)
+            if math.isnan(speed) or any(c.rates_deg_s[axis] != rates[axis] for c in take.commands):
+                bench.rest()
+                return  # the guard slowed it, for want of room
+            measured[axis].append(max(speed, SLOWEST_DEG_S, *measured[axis][-1:]))
+    bench.rest()
+
+
+def next_speed(bench: Bench, axis: int, measured: list[float]) -> float:
+    """What the table says of the next index to try; 0 if there is none that is allowed."""
+    table, limit_deg_s = bench.abilities.speeds_deg_s[axis], bench.limits[axis].max_rate_deg_s
+    if len(measured) == len(table) or (measured and measured[-1] > limit_deg_s):
+        return 0.0
+    return table[len(measured)] if table[len(measured)] <= limit_deg_s else 0.0
+
+
+def extended(measured: list[float], assumed: tuple[float, ...]) -> list[float]:
+    """A whole table: the measured speeds, then their trend as a ratio, which errs fast."""
+    if len(measured) < 2:
+        return np.maximum.accumulate([*measured, *assumed[len(measured) :]]).round(3).tolist()
+    recent = measured[-TREND_INDICES:]
+    growth = max((recent[-1] / recent[0]) ** (1 / (len(recent) - 1)), 1.01)
+    beyond = measured[-1] * growth ** np.arange(1, len(assumed) - len(measured) + 1)
+    return [round(min(speed, FASTEST_DEG_S), 3) for speed in (*measured, *beyond.tolist())]

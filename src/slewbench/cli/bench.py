@@ -1,0 +1,170 @@
+"""`slewbench check`, `calibrate` and `accept`."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from slewbench.cli import common
+from slewbench.tracker.errors import InputError
+
+if TYPE_CHECKING:
+    from slewbench.reports.bench_result import BenchResult
+
+Port = Annotated[
+    str | None,
+    typer.Option("--port", metavar="PORT", help="The turntable, in place of the rig file's."),
+]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="For the simulated parts.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Move a physical head without asking.")]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Skip report.html.")]
+_STATUS = {"pass": common.PASSED, "error": common.FAULT}
+_COLOURS = {"PASS": "green", "ERROR": "magenta", "WAIVED": "yellow", "NOT MEASURABLE": "yellow"}
+
+
+def check(
+    rig: common.RigFile = None,
+    port: Port = None,
+    assignments: common.Assignments = None,
+    seed: Seed = None,
+    at: common.At = None,
+    yes: Yes = False,
+    out: common.Out = None,
+    overwrite: common.Overwrite = False,
+    no_report: NoReport = False,
+    json: common.Json = False,
+) -> None:
+    """Find the protocol and any miswiring, moving less than 2°."""
+    with common.working():
+        from slewbench.bench import checking
+
+        shared = _shared(port, assignments, seed, at, yes, overwrite, no_report)
+        result = checking.check(rig, out=out or True, **shared)
+    _finish(result, json, no_report)
+
+
+def calibrate(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The rig file to write.")],
+    rig: common.RigFile = None,
+    port: Port = None,
+    assignments: common.Assignments = None,
+    seed: Seed = None,
+    at: common.At = None,
+    yes: Yes = False,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The report's folder. Default: a new one in runs/."),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the file, and a result in --report.")
+    ] = False,
+    no_report: NoReport = False,
+    json: common.Json = False,
+) -> None:
+    """Measure the rig, over any still and textured scene, into a rig file."""
+    with common.working():
+        from slewbench.bench import calibrating
+
+        shared = _shared(port, assignments, seed, at, yes, overwrite, no_report)
+        result = calibrating.calibrate(rig, out=out, folder=report or True, **shared)
+    _finish(result, json, no_report)
+
+
+def accept(
+    rig: common.RigFile = None,
+    port: Port = None,
+    assignments: common.Assignments = None,
+    seed: Seed = None,
+    at: common.At = None,
+    yes: Yes = False,
+    out: common.Out = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A copy of the folder's junit.xml.")
+    ] = None,
+    overwrite: common.Overwrite = False,
+    no_report: NoReport = False,
+    json: common.Json = False,
+) -> None:
+    """Test the rig against the specification in its file."""
+    with common.working():
+        from slewbench.bench import accepting
+        from slewbench.bench.job import writable
+        from slewbench.reports.folder import write_whole
+
+        if junit:
+            writable(junit, "--junit", overwrite)
+        shared = _shared(port, assignments, seed, at, yes, overwrite, no_report)
+        result = accepting.accept(rig, out=out or True, **shared)
+        if junit:
+            write_whole(junit, result.junit())
+    _finish(result, json, no_report)
+
+
+def _shared(
+    port: str | None,
+    assignments: list[str] | None,
+    seed: int | None,
+    at: str | None,
+    yes: bool,
+    overwrite: bool,
+    no_report: bool,
+) -> dict[str, Any]:
+    confirm: Callable[[], None] | None = _ask if not yes and sys.stdin.isatty() else None
+    return {
+        "overrides": common.overrides(assignments) | ({"rig.turntable.port": port} if port else {}),
+        "seed": seed,
+        "at_deg": common.numbers("--at", at, "yaw,pitch"),
+        "overwrite": overwrite,
+        "report": not no_report,
+        "progress": True,
+        "confirm": confirm,
+    }
+
+
+def _ask() -> None:
+    try:
+        clear = typer.confirm("Is it clear to move?", err=True)
+    except typer.Abort:
+        raise KeyboardInterrupt from None
+    if not clear:
+        raise InputError("Nothing was moved. Clear the head's path, or narrow its range_deg.")
+
+
+def _finish(result: "BenchResult", json: bool, no_report: bool) -> NoReturn:
+    if json:
+        typer.echo(result.model_dump_json(indent=2))
+    else:
+        _print(result, no_report)
+    if result.verdict == "error":
+        typer.echo(f"error: {result.headline}", err=True)
+    raise typer.Exit(_STATUS.get(result.verdict, common.FAILED))
+
+
+def _print(result: "BenchResult", no_report: bool) -> None:
+    from slewbench.reports.bench_result import toml_lines
+    from slewbench.reports.folder import REPORT
+
+    cells = [(row.label, row.name, row.shown, row.limit or row.note) for row in result.rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row, (label, name, shown, last) in zip(result.rows, cells, strict=True):
+        why = f"; {row.note}" if row.limit and row.note and row.status != "pass" else ""
+        line = f"{name:<{widths[1]}}  {shown:<{widths[2]}}  {last}{why}"
+        typer.echo(f"  {_label(label, widths[0])} {line}".rstrip())
+    for finding in result.findings:
+        typer.echo("\n    ".join([finding.text, *toml_lines(finding.fix)]))
+        if finding.alternative:
+            typer.echo("\n    ".join([finding.doubt, *toml_lines(finding.alternative)]))
+    for note in result.notes:
+        typer.echo(note)
+    why = "The head was sent a stop." if result.verdict == "error" else result.headline
+    typer.echo(f"{_label(result.verdict.upper(), 0)} {why}")
+    if result.rig_file:
+        typer.echo(f"Rig file: {result.rig_file}")
+    assert result.folder is not None
+    typer.echo(f"Record: {result.folder}" if no_report else f"Report: {result.folder / REPORT}")
+
+
+def _label(word: str, width: int) -> str:
+    return typer.style(f"{word:<{width}}", fg=_COLOURS.get(word, "red"), bold=True)
