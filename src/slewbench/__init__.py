@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from slewbench.bench.accepting import accept as accept
+    from slewbench.bench.calibrating import calibrate as calibrate
+    from slewbench.bench.checking import check as check
     from slewbench.campaigns.suite import suite as suite
     from slewbench.campaigns.sweep import sweep as sweep
     from slewbench.evaluating import evaluate as evaluate
@@ -30,6 +33,9 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `slewbench --help` imports none of the heavy libraries.
 _HOMES = {
+    "bench.accepting": ("accept",),
+    "bench.calibrating": ("calibrate",),
+    "bench.checking": ("check",),
     "evaluating": ("evaluate",),
     "exporting": ("export",),
     "campaigns.suite": ("suite",),

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from slewbench.cli import (
+    bench,
     catalogue,
     emulation,
     evaluation,
@@ -35,6 +36,9 @@ app.command("track")(footage.track)
 app.command("evaluate")(evaluation.evaluate)
 app.command("export")(evaluation.export)
 app.command("emulate")(emulation.emulate)
+app.command("check")(bench.check)
+app.command("calibrate")(bench.calibrate)
+app.command("accept")(bench.accept)
 app.command("suite")(regression.suite)
 app.command("compare")(regression.compare)
 app.command("sweep")(sweeps.sweep)
