@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from slewbench.hw.driver import Driver
+from slewbench.hw.locator import Disagreement
 from slewbench.hw.rig import TurntableSettings
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.types import AXES, Reading, YawPitch
@@ -74,6 +75,8 @@ class _Uncrossed(Driver):
             if not (self._pots if "potentiometer" in fault.cause else self._motors):
                 raise
             renamed = re.sub("yaw|pitch", lambda name: AXES[name[0] == "yaw"], str(fault))
+            if isinstance(fault, Disagreement):
+                raise Disagreement(renamed, AXES[fault.axis == "yaw"]) from None
             raise RigFault(renamed, fault.cause) from None
         finally:
             self._passed(None)

@@ -3,7 +3,7 @@
 import math
 
 from slewbench.hw.driver import Driver, Restarted
-from slewbench.hw.locator import MAX_DISAGREEMENT_DEG, Disagreement
+from slewbench.hw.locator import Disagreement
 from slewbench.hw.protocols import native_codec as codec
 from slewbench.hw.protocols.native_codec import Flag, SetLimits, SetRate, Status, Stop
 from slewbench.hw.rig import AxisSettings, TurntableSettings
@@ -17,7 +17,7 @@ ESCAPE_ALLOWANCE = 1.15
 MAX_CLOCK_DRIFT = 0.005
 """An Arduino's ceramic resonator is good to about half a percent."""
 READINGS_AT_RAIL_TO_FAULT = 5
-SLIP_ALLOWED_DEG = MAX_DISAGREEMENT_DEG + 0.7
+SLIP_MARGIN_DEG = 0.7
 SLIP_FORGIVEN_SHARE = 0.25
 """The device's check is the looser, so that the host's names the cause whenever it can hear."""
 _POT_FLAGS = int(Flag.YAW_POT_AT_RAIL), int(Flag.PITCH_POT_AT_RAIL)
@@ -66,7 +66,9 @@ class NativeDriver(Driver):
             self._limits += sorted(round((end - offset_deg) * scale) for end in axis.range_deg)
             self._limits.append(math.ceil(axis.max_rate_deg_s * abs(scale)))
             self._limits.append(math.ceil(axis.max_accel_deg_s2 * abs(scale)))
-        self._limits += [field for axis in self._axes for field in _feedback_fields(axis)]
+        # The device can check a motor only against the potentiometer on the same connector.
+        paired = self.turntable.swapped_motors == self.turntable.swapped_potentiometers
+        self._limits += [field * paired for axis in self._axes for field in _feedback_fields(axis)]
 
     def drive(self, rates_deg_s: YawPitch, now_s: float) -> bytes:
         sequence = self._next_sequence()
@@ -135,7 +137,8 @@ def _feedback_fields(axis: AxisSettings) -> tuple[int, int, int]:
     per_deg = codec.POT_FULL_SCALE / pot.span_deg
     per_step = (-per_deg if pot.reversed else per_deg) / axis.steps_per_deg
     noise_deg = pot.noise_counts * pot.count_deg / 2
-    allowed_deg = SLIP_ALLOWED_DEG + axis.backlash_deg + noise_deg + 1 / abs(axis.steps_per_deg)
+    allowed_deg = axis.max_disagreement_deg + SLIP_MARGIN_DEG
+    allowed_deg += axis.backlash_deg + noise_deg + 1 / abs(axis.steps_per_deg)
     return (
         clamp(round(per_step * codec.POT_PER_STEP_UNITS), -(2**31), 2**31 - 1),
         min(round(allowed_deg * per_deg), codec.POT_FULL_SCALE - 1),
