@@ -102,7 +102,7 @@ def _check_link(job: Job) -> None:
     believed = turntable.protocol.lower(), turntable.baud
     if not job.physical_head:
         note = "simulated; name a real port with --port"
-    elif believed[0] not in probes(turntable) or turntable.options.get("replies") == "none":
+    elif believed[0] not in probes(turntable) or job.reckons:
         note = "as the rig file says, which no probe can confirm"
     else:
         note = "answers"

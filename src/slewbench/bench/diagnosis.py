@@ -17,6 +17,7 @@ from slewbench.bench.strokes import Stroke
 from slewbench.hw.rig import Rig
 from slewbench.reports.bench_result import Finding
 from slewbench.rigs.protocols import protocol_of
+from slewbench.tracker.settings import dotted, parse
 from slewbench.tracker.types import AXES
 
 Changes = dict[str, Any]
@@ -26,6 +27,8 @@ REVERSED = [f"turntable.{axis}.reversed" for axis in AXES]
 POT_REVERSED = [f"turntable.{axis}.potentiometer.reversed" for axis in AXES]
 LEVEL_DEG, SQUARE_DEG = 2.0, 25.0
 RIVAL_MARGIN = 1.1
+_READING_SIGNS = {"reading_sign": "reading_sign", "counts_per_deg": "scales"}
+"""The options that hold a reading's sign, and where each one's present value is."""
 _SCENE_SHIFTS = -1 + 0j, 1j
 """In an upright picture, as x + iy, when the head turns right and when it turns up."""
 _MISTAKES: dict[str, tuple[float, str]] = {
@@ -133,12 +136,13 @@ def _backwards_readings(rig: Rig, backwards: list[bool]) -> Finding:
     names = " and ".join(name for name, wrong in zip(AXES, backwards, strict=True) if wrong)
     text = f"The head's own reading of {names} runs against its commands."
     schema = protocol_of(rig.turntable).options
-    if schema is None or "reading_sign" not in schema.model_fields:
-        return Finding(kind="reading-sign", text=f"{text} Check turntable.options.")
-    signs = rig.turntable.options.get("reading_sign", schema.model_fields["reading_sign"].default)
+    options = parse(schema, rig.turntable.options, dotted) if schema else None
     backwards = backwards[::-1] if rig.turntable.swapped_motors else backwards
-    fixed = [-sign if wrong else sign for sign, wrong in zip(signs, backwards, strict=True)]
-    return Finding(kind="reading-sign", text=text, fix={"turntable.options.reading_sign": fixed})
+    for key, attribute in _READING_SIGNS.items():
+        if values := getattr(options, attribute, None):
+            fixed = [-each if wrong else each for each, wrong in zip(values, backwards, strict=True)]
+            return Finding(kind="reading-sign", text=text, fix={f"turntable.options.{key}": fixed})
+    return Finding(kind="reading-sign", text=f"{text} Check turntable.options.")
 
 
 def _as_believed(rig: Rig) -> Changes:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from slewbench.bench.moves import Bench, Habits
+from slewbench.bench.moves import Bench, Habits, reckons
 from slewbench.bench.rig_file import changed
 from slewbench.command_line import repeat_command
 from slewbench.hw.addresses import redacted
@@ -59,6 +59,7 @@ class Job:
         self.habits = Habits()
         self.habits.lag_s += self.rig.camera.latency_s
         self.abilities = Plan(self.setup, aimed=False).abilities
+        self.reckons = reckons(self.abilities)
         self.physical_head = self.rig.turntable.port != SIM
         self.physical_camera = self.rig.camera.source != SIM
         self.say: Callable[[str], None] = say if progress else lambda text: None

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 from slewbench.bench.features import Follower
 from slewbench.bench.takes import Take
+from slewbench.hw.coarse import REST_SHARE
 from slewbench.rigs.runner import Capture, Runner
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.loss import approach
-from slewbench.tracker.types import STILL, Bounds, Image, YawPitch, clamp
+from slewbench.tracker.types import STILL, Abilities, Bounds, Image, YawPitch, clamp
 
 TICK_S = 0.02
 MAX_FOLLOWED_FPS = 65
@@ -40,6 +41,11 @@ def on(axis: int, value: float) -> YawPitch:
     return YawPitch(value, 0.0) if axis == 0 else YawPitch(0.0, value)
 
 
+def reckons(abilities: Abilities) -> bool:
+    """The head's angles are only worked out from the commands, at speeds that may be a guess."""
+    return any(abilities.speeds_deg_s) and not abilities.knows_zero
+
+
 class Bench:
     def __init__(self, runner: Runner, habits: Habits, home_deg: YawPitch | None) -> None:
         self.runner, self.habits = runner, habits
@@ -47,8 +53,10 @@ class Bench:
         self.limits = runner.rig.turntable.limits
         self.sees = runner.camera.rides_on_head
         self.indexed = any(self.abilities.speeds_deg_s)
-        self.reckons = self.indexed and not self.abilities.knows_zero
-        """Its angles are only worked out from the commands, at speeds that may be a guess."""
+        self.reckons = reckons(self.abilities)
+        slowest_deg_s = max(min(each, default=0.0) for each in self.abilities.speeds_deg_s)
+        self.creep_deg_s = max(CREEP_DEG_S, 1.5 * REST_SHARE * slowest_deg_s)
+        """The least rate that is sure to move it."""
         self.connected_at_deg = self.angles_deg
         self.home_deg = home_deg or self.angles_deg
         self.room_deg = YawPitch._make(
@@ -155,7 +163,7 @@ class Bench:
             ways = [way if way * rate > 0 else 0.0 for way, rate in zip(ways, wanted, strict=True)]
             self.tick(
                 YawPitch._make(
-                    way * clamp(abs(rate), min(CREEP_DEG_S, top_deg_s), top_deg_s)
+                    way * max(min(abs(rate), top_deg_s), self.creep_deg_s)
                     for way, rate in zip(ways, wanted, strict=True)
                 )
             )

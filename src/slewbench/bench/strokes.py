@@ -89,7 +89,7 @@ def _nudge(bench: Bench, take: Take, axis: int, way: float, distance_deg: float)
     """Trusts no sign, nor the gearing: it ends when any reading has changed by the distance."""
     from_deg, began_s = bench.angles_deg[axis], bench.now_s
     pots_deg = _potentiometers_deg(take)
-    rate_deg_s = min(RATE_DEG_S, 0.1 / bench.abilities.exchange_s)
+    rate_deg_s = max(min(RATE_DEG_S, 0.1 / bench.abilities.exchange_s), bench.creep_deg_s)
     while (gone_deg := abs(bench.stopping_deg[axis] - from_deg)) < distance_deg - 0.02:
         asked_deg = rate_deg_s * (bench.now_s - began_s)
         # A head may be slower than its table says, but one that reads no change may be turning.

@@ -8,7 +8,7 @@ import numpy as np
 
 from slewbench.bench.dynamics import PICTURES_PER_S
 from slewbench.bench.fitting import Estimate
-from slewbench.bench.moves import CREEP_DEG_S, Bench, on
+from slewbench.bench.moves import Bench, on
 from slewbench.bench.potentiometers import has_potentiometer
 from slewbench.bench.response import Response, real_speed_deg_s
 from slewbench.bench.takes import Take, Trace
@@ -163,7 +163,7 @@ class Trials:
         angles_deg = [0.0]
         while angles_deg[-1] < step_deg:
             wanted: YawPitch = approach(on(axis, angles_deg[-1]), on(axis, step_deg), limits)
-            wanted_deg_s = min(max(wanted[axis], CREEP_DEG_S), top_deg_s)
+            wanted_deg_s = min(max(wanted[axis], self._bench.creep_deg_s), top_deg_s)
             rate_deg_s += clamp(wanted_deg_s - rate_deg_s, -change_deg_s, change_deg_s)
             angles_deg.append(angles_deg[-1] + rate_deg_s * tick_s)
         return Trace(tick_s * np.arange(len(angles_deg)), np.array(angles_deg))
