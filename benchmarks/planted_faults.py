@@ -1,7 +1,7 @@
 """Plant faults in a simulated rig, and see whether `check` and `accept` name them.
 
-    python benchmarks/planted_faults.py check     # each fix must also make the rig track
-    python benchmarks/planted_faults.py accept --protocols native
+python benchmarks/planted_faults.py check     # each fix must also make the rig track
+python benchmarks/planted_faults.py accept --protocols native
 """
 
 import argparse
@@ -28,7 +28,10 @@ MISWIRINGS = {
     "swapped potentiometers": ({"truth.turntable.swapped_potentiometers": True}, ["native"]),
     "reversed potentiometer": ({f"{YAW}.potentiometer.reversed": True}, ["native"]),
     "stuck potentiometer": ({"faults": [{"kind": "stuck-potentiometer"}]}, ["native"]),
-    "open potentiometer": ({"faults": [{"kind": "open-potentiometer", "axis": "pitch"}]}, ["native"]),
+    "open potentiometer": (
+        {"faults": [{"kind": "open-potentiometer", "axis": "pitch"}]},
+        ["native"],
+    ),
     "no watchdog": ({"truth.turntable.watchdog": False}, ["native"]),
     "pan read backwards": ({"truth.turntable.options.reading_sign": [-1, -1]}, ["pelco-d"]),
     "tilt read backwards": ({"truth.turntable.options.counts_per_deg": [14.4, -14.4]}, ["visca"]),
@@ -54,7 +57,7 @@ WORSE_SHARE = 1.25
 
 def checks(base: dict, protocol: str) -> list[bool]:
     def rms_deg(overrides: dict) -> float:
-        result = slewbench.run("slalom", tracker="fast-meanshift", overrides=base | overrides)
+        result = slewbench.run("figure-eight", overrides=base | overrides)
         return float("inf") if result.error else result.metrics["pointing_rms_deg"]
 
     outcomes = []

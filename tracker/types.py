@@ -139,6 +139,8 @@ class Abilities(NamedTuple):
     """For each axis, the only speeds that it has, ascending. Empty where it has them all."""
     has_clock: bool = False
     """Readings are timed by the device, so a command's delay can be told from a reply's."""
+    queues_moves: bool = False
+    """It is sent short moves to run one after another, and not rates."""
 
 
 def clamp(value: Number, low: Number, high: Number) -> Number:

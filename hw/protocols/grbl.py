@@ -41,6 +41,7 @@ class GrblDriver(Driver):
             exchange_s=max(1 / options.status_hz, 1.25 * STATUS_BYTES * turntable.byte_s),
             command_delay_s=options.margin_s + JOG_BYTES * turntable.byte_s,
             has_watchdog=True,
+            queues_moves=True,
         )
         self._decoder = codec.Decoder()
         self._sieve = Plausibility(turntable)

@@ -72,7 +72,10 @@ class Framing:
         half_w, half_h = trust * SIZE_GAIN * change.w / 2, trust * SIZE_GAIN * change.h / 2
         sides = [half_w - x, half_w + x, half_h - y, half_h + y]
         clarities = self.clarities(seen.outline)
-        if seen.outline.misfit < LOOSE_MISFIT / 2 and _step(seen.outline, max(seen.outline.beyond)) > CLEAR_FROM:
+        if (
+            seen.outline.misfit < LOOSE_MISFIT / 2
+            and _step(seen.outline, max(seen.outline.beyond)) > CLEAR_FROM
+        ):
             self.outline_trust = min(self.outline_trust + EARNED_TRUST, 1.0)
         for at, gap in enumerate(self.gaps(seen.outline)):
             pull = (1 - crowding) * clamp(gap - sides[at], -MAX_INWARD, MAX_OUTWARD)
@@ -83,7 +86,9 @@ class Framing:
             calm = 1 / (1 + (self._flickers[at] / FLICKER) ** 2)
             clarity = clarities[at]
             if gap > SPILLED_GAP:  # its end is out of reach, so the sides beside it vouch for it
-                clarity = max(clarity, SPILLED_SHARE * min(clarities[2:] if at < 2 else clarities[:2]))
+                clarity = max(
+                    clarity, SPILLED_SHARE * min(clarities[2:] if at < 2 else clarities[:2])
+                )
             sides[at] += trust * SIDE_GAIN * clarity * calm * pull
 
         outlined = ramp(sum(clarities) / 4, 0.0, OUTLINED_ABOVE)

@@ -140,7 +140,9 @@ def _backwards_readings(rig: Rig, backwards: list[bool]) -> Finding:
     backwards = backwards[::-1] if rig.turntable.swapped_motors else backwards
     for key, attribute in _READING_SIGNS.items():
         if values := getattr(options, attribute, None):
-            fixed = [-each if wrong else each for each, wrong in zip(values, backwards, strict=True)]
+            fixed = [
+                -each if wrong else each for each, wrong in zip(values, backwards, strict=True)
+            ]
             return Finding(kind="reading-sign", text=text, fix={f"turntable.options.{key}": fixed})
     return Finding(kind="reading-sign", text=f"{text} Check turntable.options.")
 

@@ -8,13 +8,14 @@ import numpy as np
 from slewbench.bench.fitting import Estimate, PoorFit, spread
 from slewbench.bench.moves import Bench
 from slewbench.bench.optics import NO_TEXTURE
-from slewbench.bench.response import Response, fit_latency, fit_response, lurch
+from slewbench.bench.response import fit_latency, fit_response, lurch, rig_response
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.types import AXES
 
 PICTURES_PER_S = 1.5
 """Faster than this many fields of view a second, corners blur away."""
 FRAME_TIMING_S, FRAMES_TIMED = 3.0, 60
+STEADY_S = 0.25
 CLOCK_DOUBT_S = 0.001
 """A device's clock is set by its quickest reply, whose own delay nothing can show."""
 
@@ -68,13 +69,16 @@ def measure_dynamics(bench: Bench, lens: Lens | None, plays_deg: list[float]) ->
             raise PoorFit(NO_TEXTURE)
         by_picture = lens is not None and not has_clock
         trace = take.seen(axis, lens) if lens and by_picture else take.read(axis)
-        free = ["delay_s", "accel_deg_s2", "play_deg" if bench.indexed else "top_deg_s"]
-        accel_deg_s2 = bench.limits[axis].max_accel_deg_s2
-        start = Response(0.0, accel_deg_s2, tried_deg_s, play_deg * by_picture)
+        start = rig_response(bench, axis, 0.0)
+        start = start._replace(top_deg_s=tried_deg_s, play_deg=play_deg * by_picture)
+        free = ["delay_s", "accel_deg_s2"]
+        free += ["play_deg"] if bench.indexed else [] if start.twin else ["top_deg_s"]
         if np.ptp(trace.deg) < 0.1:
             raise PoorFit(f"The {AXES[axis]} axis hardly moved. Check for a jam, and its range.")
         found = fit_response(take, axis, trace, start, free)
         top = found.get("top_deg_s")
+        if start.twin:  # its driver asks no more than the device says that it can do
+            top = Estimate(take.read(axis).fastest_deg_s(STEADY_S), tried_deg_s / 200)
         held_back = top and top.value < min(0.985 * tried_deg_s, tried_deg_s - 3 * top.sigma)
         axes.append(
             AxisDynamics(

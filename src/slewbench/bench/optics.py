@@ -121,10 +121,14 @@ class _Tour:
                 f"of yaw. Check {keys}, the microsteps, and that the pixels are square."
             )
         miss_px = float(np.median(np.hypot(*self._misses_px(values).reshape(-1, 2).T)))
-        if miss_px > MAX_MISS_PX:
+        # A head that reads in coarse counts is never quite where it says.
+        steps_deg = np.abs(np.diff(self._motors[0].deg))
+        count_rad = math.radians(steps_deg[steps_deg > 1e-6].min())
+        allowed_px = MAX_MISS_PX + 0.5 * count_rad * self._focal_px(self._lens(values))
+        if miss_px > allowed_px:
             raise PoorFit(
                 f"No lens explains the pictures: corners lie {miss_px:.1f} pixels from where the "
-                f"best puts them, and {MAX_MISS_PX:g} is allowed. Look for a shaking mount, a "
+                f"best puts them, and {allowed_px:.1f} is allowed. Look for a shaking mount, a "
                 "slipping axis, wrong gearing, image stabilisation or things close to the camera."
             )
         hfov, k1, roll, _, yaw_play, pitch_play = found
@@ -133,6 +137,9 @@ class _Tour:
     def _lens(self, values: Array) -> Lens:
         hfov_deg, k1, roll_deg = values[:3].tolist()
         return Lens(self._camera.size_px, hfov_deg, k1, roll_deg, self._camera.flip)
+
+    def _focal_px(self, lens: Lens) -> float:
+        return lens.focal_px / binning(self._camera.size_px)
 
     def _misses_px(self, values: Array) -> Array:
         lens = self._lens(values)
@@ -145,7 +152,7 @@ class _Tour:
         before_deg = lens.bearings(self._before_px, heads_deg[self._leg])
         gaps_rad = np.radians(lens.bearings(self._after_px, heads_deg[self._leg + 1]) - before_deg)
         gaps_rad[:, 0] *= np.cos(np.radians(before_deg[:, 1]))
-        return np.ravel(gaps_rad * lens.focal_px / binning(self._camera.size_px))
+        return np.ravel(gaps_rad * self._focal_px(lens))
 
 
 def _leg(sightings: list[Sighting], from_s: float, to_s: float) -> Sighting | None:

@@ -9,6 +9,8 @@ import numpy as np
 from slewbench.bench.fitting import Estimate, PoorFit, Unknown, fit, rms, spread
 from slewbench.bench.moves import Bench, on
 from slewbench.bench.takes import Take, Trace
+from slewbench.bench.twin import Twin
+from slewbench.rigs.protocols import protocol_of
 from slewbench.sim.turntable.ramp import Motion, StepLimits, ramp
 from slewbench.tracker.lens import Array
 
@@ -33,9 +35,14 @@ class Response(NamedTuple):
     accel_deg_s2: float
     top_deg_s: float
     play_deg: float
+    twin: Twin | None = None
+    """Takes the ramp's place."""
 
     def predicted_deg(self, take: Take, axis: int, t_s: Array) -> Array:
         """How far the axis has turned, given the commands that were really sent."""
+        t_s = t_s - self.delay_s
+        if self.twin:
+            return self.twin.motor(take, axis, self.accel_deg_s2).with_play(self.play_deg, t_s)
         limits = StepLimits(-math.inf, math.inf, self.top_deg_s, self.accel_deg_s2)
         pieces, last_deg_s = [Motion(take.commands[0].t_s - 10, math.inf, 0.0, 0.0, 0.0)], 0.0
         for at_s, rates_deg_s, _ in take.commands:
@@ -45,11 +52,24 @@ class Response(NamedTuple):
                     pieces.pop()
                 pieces += ramp(at_s, *pieces[-1].at(at_s), last_deg_s, limits)
         start_s, _, from_deg, rate, accel = np.array(pieces).T
-        t_s = t_s - self.delay_s
         at = np.maximum(np.searchsorted(start_s, t_s, "right") - 1, 0)
         dt_s = t_s - start_s[at]
         motor_deg = from_deg[at] + (rate[at] + accel[at] * dt_s / 2) * dt_s
         return Trace(start_s, from_deg).with_play(self.play_deg, t_s, motor_deg)
+
+
+def rig_response(bench: Bench, axis: int, latency_s: float) -> Response:
+    """As the rig file has it."""
+    turntable, delay_s = bench.rig.turntable, bench.abilities.command_delay_s
+    settings = turntable.axes[axis]
+    queues = bench.abilities.queues_moves and protocol_of(turntable).device
+    return Response(
+        delay_s + latency_s,
+        settings.max_accel_deg_s2,
+        settings.max_rate_deg_s,
+        settings.backlash_deg,
+        Twin(turntable, delay_s - turntable.extra_delay_s) if queues else None,
+    )
 
 
 class Lurch(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from slewbench.bench.features import Follower, Sighting
 from slewbench.bench.fitting import spread
-from slewbench.hw.journal import Arrival, Entry
+from slewbench.hw.journal import Arrival, Entry, Traffic
 from slewbench.tracker.history import Command, Fix
 from slewbench.tracker.lens import Array, Lens
 
@@ -32,6 +32,12 @@ class Trace(NamedTuple):
             return np.nan
         return float(np.polyfit(self.t_s - self.t_s[0], self.deg, 1)[0])
 
+    def fastest_deg_s(self, span_s: float) -> float:
+        """The best rate that was kept up for this long, in the positive direction."""
+        starts_s = self.t_s[self.t_s + span_s <= self.t_s[-1]]
+        rates = [self.between(t_s, t_s + span_s).rate_deg_s for t_s in starts_s]
+        return float(np.fmax.reduce([np.nan, *rates]))
+
     def at(self, t_s: Array) -> Array:
         return np.interp(t_s, *self)
 
@@ -53,6 +59,7 @@ class Take:
     def __init__(self, fix: Fix, follower: Follower | None) -> None:
         self.fixes = [fix]
         self.commands: list[Command] = []
+        self.sent: list[Traffic] = []
         self.follower = follower
         self._seen: tuple[Lens, Array] | None = None
 
@@ -61,6 +68,8 @@ class Take:
             self.fixes.append(entry.fix)
         elif isinstance(entry, Command):
             self.commands.append(entry)
+        elif isinstance(entry, Traffic) and entry.direction == "sent":
+            self.sent.append(entry)
 
     @property
     def clear(self) -> bool:

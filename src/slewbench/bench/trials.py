@@ -10,9 +10,8 @@ from slewbench.bench.dynamics import PICTURES_PER_S
 from slewbench.bench.fitting import Estimate
 from slewbench.bench.moves import Bench, on
 from slewbench.bench.potentiometers import has_potentiometer
-from slewbench.bench.response import Response, real_speed_deg_s
+from slewbench.bench.response import Response, real_speed_deg_s, rig_response
 from slewbench.bench.takes import Take, Trace
-from slewbench.bench.validation import rig_response
 from slewbench.reports.bench_result import Chart, Row, Series
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.loss import approach
@@ -53,9 +52,9 @@ class Trials:
             bench.hold(on(axis, top_deg_s), run_s)
             bench.rest()
         trace, note = self._trace(take, axis)
-        rates = [trace.between(t_s, t_s + RATE_SPAN_S).rate_deg_s for t_s in trace.t_s]
+        rate_deg_s = trace.fastest_deg_s(RATE_SPAN_S)
         least_deg_s = self._limits.rate_share * top_deg_s
-        yield Row.judged(f"{AXES[axis]} rate", np.nanmax(rates[:-2]), "°/s", least_deg_s, note=note)
+        yield Row.judged(f"{AXES[axis]} rate", rate_deg_s, "°/s", least_deg_s, note=note)
 
     def step(self, axis: int) -> Iterator[Row]:
         bench, name = self._bench, AXES[axis]

@@ -8,25 +8,14 @@ from slewbench.bench.dynamics import PICTURES_PER_S
 from slewbench.bench.fitting import PoorFit, rms
 from slewbench.bench.moves import Bench
 from slewbench.bench.optics import NO_TEXTURE
-from slewbench.bench.response import Response, lurch_size
+from slewbench.bench.response import lurch_size, rig_response
 from slewbench.reports.bench_result import BenchResult, Chart, Row, Series
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.types import AXES, YawPitch
 
 BEATS = 12.0
 FLOOR_DEG, MOTION_SHARE = 0.02, 0.02
-EXCHANGE_SHARE = 0.4
-
-
-def rig_response(bench: Bench, axis: int, latency_s: float) -> Response:
-    """As the rig file has it."""
-    settings = bench.rig.turntable.axes[axis]
-    return Response(
-        bench.abilities.command_delay_s + latency_s,
-        settings.max_accel_deg_s2,
-        settings.max_rate_deg_s,
-        settings.backlash_deg,
-    )
+EXCHANGE_SHARE = 0.15
 
 
 def validate(bench: Bench, result: BenchResult, lens: Lens | None) -> None:
