@@ -63,10 +63,14 @@ class _Uncrossed(Driver):
         return self._passed(self._driver.follow_up(now_s))
 
     def set_zero(self, offsets_deg: YawPitch) -> None:
-        self._passed(self._driver.set_zero(self._routed(offsets_deg)))
+        self._driver.set_zero(self._routed(offsets_deg))
+        self._passed(None)
 
     def link_lost(self) -> None:
-        self._passed(self._driver.link_lost())
+        try:
+            self._driver.link_lost()
+        finally:
+            self._passed(None)
 
     def receive(self, data: bytes, now_s: float) -> list[Reading]:
         try:

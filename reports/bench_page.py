@@ -1,13 +1,14 @@
 """`report.html` of `check`, `calibrate` and `accept`."""
 
 from itertools import groupby
+from typing import Any
 
 from slewbench.reports import folder as names
 from slewbench.reports import plots
 from slewbench.reports.bench_result import PICTURE, BenchResult, Chart, toml_lines
 from slewbench.reports.templates import render
 
-_STYLES = {
+_STYLES: dict[str, dict[str, Any]] = {
     "measured": {"color": plots.CAR, "linewidth": 2.6},
     "predicted": {"color": plots.HEAD, "linewidth": 1.1},
     "specified": {"color": plots.HEAD, "linewidth": 1.1},

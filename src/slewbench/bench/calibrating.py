@@ -1,32 +1,21 @@
 """`slewbench calibrate`: measure a rig into a rig file, and test that file on a new manoeuvre."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from slewbench.bench import diagnosis, potentiometers, speeds
-from slewbench.bench.checking import NOT_ON_THE_HEAD, add_findings, probe_wiring
-from slewbench.bench.dynamics import Dynamics, measure_dynamics, measure_frames
-from slewbench.bench.fitting import Estimate, PoorFit
+from slewbench.bench import potentiometers, stages
+from slewbench.bench.dynamics import measure_dynamics
+from slewbench.bench.fitting import PoorFit
 from slewbench.bench.job import Job, Out, writable
 from slewbench.bench.ledger import Ledger
-from slewbench.bench.moves import Bench
-from slewbench.bench.optics import NO_TEXTURE, measure_optics
 from slewbench.bench.rig_file import commented, own_table
 from slewbench.bench.validation import validate
 from slewbench.hw.addresses import redacted
-from slewbench.reports.bench_result import BenchResult, Chart, Series
+from slewbench.reports.bench_result import BenchResult
 from slewbench.reports.folder import replacing
-from slewbench.tracker.lens import Lens
 from slewbench.tracker.types import AXES
-
-MAX_SPEED_ROUNDS = 5
-SUSPECT_SCALE = 0.08
-AS_ASKED_SHARE = 0.03
-NO_CLOCK = "the device has no clock, so only the total shows"
-NO_ANGLES = "the head reports no angles to scale the picture by"
 
 
 def calibrate(
@@ -68,21 +57,20 @@ def calibrate(
 
 def _measure(job: Job, ledger: Ledger) -> None:
     job.say("Finding which way each axis turns.")
-    _find_signs(job, ledger)
-    job.learn({"calibration.uncertainty": {}})
+    stages.find_signs(job, ledger)
     if any(job.abilities.speeds_deg_s):
-        _find_speeds(job, ledger)
+        stages.find_speeds(job, ledger)
     with job.connected(job.unmeasured()) as bench:
-        lens = _find_optics(job, ledger, bench)
+        lens = stages.find_optics(job, ledger, bench)
         fitted = [axis for axis in (0, 1) if potentiometers.has_potentiometer(bench, axis)]
         if fitted:
             job.say("Sweeping the potentiometers over the whole range.")
-            _find_potentiometers(job, ledger, bench, fitted, lens is not None)
+            stages.find_potentiometers(job, ledger, bench, fitted, lens is not None)
         if bench.reckons and lens is None:
             raise PoorFit("This head reports no angles, and no camera rides on it to show them.")
         job.say("Timing starts, stops and reversals.")
         plays_deg = [axis.backlash_deg for axis in job.rig.turntable.axes]
-        _enter_dynamics(job, ledger, bench, measure_dynamics(bench, lens, plays_deg))
+        stages.enter_dynamics(job, ledger, bench, measure_dynamics(bench, lens, plays_deg))
         for name in AXES:
             if (key := f"turntable.{name}.backlash_deg") not in job.changes:
                 ledger.skip(f"{name} backlash", key, "neither a camera nor a potentiometer sees it")
@@ -91,198 +79,17 @@ def _measure(job: Job, ledger: Ledger) -> None:
         validate(bench, job.result, lens)
 
 
-def _find_signs(job: Job, ledger: Ledger) -> None:
-    """The picture is taken to be as the rig file says. Anything but signs is for `check`."""
-    strokes = probe_wiring(job)
-    if job.physical_camera == job.physical_head and any(s.shift_px is None for s in strokes):
-        raise PoorFit(NO_TEXTURE)
-    faults = [each.text for each in job.result.findings if each.kind != "reading-sign"]
-    rig, found = job.rig, diagnosis.explanations(job.rig, strokes)
-    signs = next((each for each in found if not diagnosis.blames_picture(rig, each)), None)
-    if faults or signs is None or {diagnosis.MOTORS, diagnosis.POTS} & signs.keys():
-        faults = faults or ["The axes are swapped, or the picture is on its side."]
-        raise PoorFit(f"{' '.join(faults)} Run `slewbench check` first.")
-    if diagnosis.blames_picture(rig, found[0]):
-        doubt = "The picture moves backwards: an axis is reversed, or the picture is turned over."
-        if any(low != -high for low, high, *_ in rig.turntable.limits):
-            raise PoorFit(
-                f"{doubt} With these ranges it matters which. Run `slewbench check` first."
-            )
-        job.result.notes.append(f"{doubt} It was taken to be upright; `slewbench check` says more.")
-    findings = diagnosis.wiring_findings(rig, strokes)
-    if not all(stroke.picture_moved for stroke in strokes) and any(f.doubt for f in findings):
-        add_findings(job, findings)
-        raise PoorFit("Without a camera on the head, nothing shows which part is reversed.")
-    job.learn(signs)
-    for name, axis in zip(AXES, job.rig.turntable.axes, strict=True):
-        key = f"turntable.{name}.reversed"
-        if all(stroke.picture_moved for stroke in strokes):
-            ledger.state(
-                f"{name} direction", key, axis.reversed, "reversed" if axis.reversed else "normal"
-            )
-        else:
-            ledger.skip(f"{name} direction", key, NOT_ON_THE_HEAD)
-
-
-def _find_speeds(job: Job, ledger: Ledger) -> None:
-    job.say("Measuring the speed of each index.")
-    measured: list[list[float]] = [[], []]
-    for _ in range(MAX_SPEED_ROUNDS):
-        counts = list(map(len, measured))
-        with job.connected(job.unmeasured()) as bench:
-            if bench.reckons and not bench.sees:
-                return
-            speeds.measure_speeds(bench, measured)
-        tables = [
-            speeds.extended(*each)
-            for each in zip(measured, bench.abilities.speeds_deg_s, strict=True)
-        ]
-        job.learn(
-            {f"turntable.{name}.speeds_deg_s": tables[axis] for axis, name in enumerate(AXES)}
-        )
-        untried = (
-            speed <= limits.max_rate_deg_s
-            for table, done, limits in zip(tables, measured, bench.limits, strict=True)
-            for speed in table[len(done) :]
-        )
-        if counts == list(map(len, measured)) or not any(untried):
-            break
-    for name, table, done in zip(AXES, tables, measured, strict=True):
-        if not done:
-            raise PoorFit(f"No {name} speed could be measured. Is the slowest over the limit?")
-        note = (
-            f"{len(done)} indices, {done[0]:.2f} to {done[-1]:.2f}°/s; the rest follow their trend"
-        )
-        ledger.state(f"{name} speeds", f"turntable.{name}.speeds_deg_s", table, note)
-    lines = [
-        Series(label=name, x=list(range(len(done))), y=done)
-        for name, done in zip(AXES, measured, strict=True)
-    ]
-    job.result.charts.append(
-        Chart(
-            title="Speed table",
-            x_label="index, from the slowest",
-            y_label="speed (°/s)",
-            series=lines,
-        )
-    )
-
-
-def _find_optics(job: Job, ledger: Ledger, bench: Bench) -> Lens | None:
-    """The lens through which the picture shows the head's angles, if it does."""
-    if bench.sees or job.physical_camera:
-        timing = measure_frames(bench)
-        ledger.enter("frame rate", "camera.fps" if bench.sees else None, timing.fps, "frames/s")
-        ledger.enter("camera jitter", "camera.jitter_s", timing.jitter_s, "s")
-    else:
-        ledger.skip("camera jitter", "camera.jitter_s", NOT_ON_THE_HEAD)
-    if bench.sees:
-        size_px = list(bench.rig.camera.size_px)
-        mode = {"calibration.size_px": size_px, "calibration.fps": job.rig.camera.fps}
-        job.learn({"camera.size_px": size_px, **mode})
-    if not bench.sees or bench.reckons:
-        why = NO_ANGLES if bench.sees else NOT_ON_THE_HEAD
-        ledger.skip("field of view", "camera.hfov_deg", why)
-        ledger.skip("distortion", "camera.distortion_k1", why)
-        return job.rig.camera.lens if bench.sees else None
-    job.say("Measuring the lens and the backlash.")
-    optics = measure_optics(bench)
-    job.learn({"camera.distortion_k1": 0.0})  # the old one may fold the new field of view
-    note = f"corners fit to {optics.miss_px:.2f} px"
-    ledger.enter("field of view", "camera.hfov_deg", optics.hfov_deg, "°", note, least_share=0.001)
-    ledger.enter("distortion", "camera.distortion_k1", optics.k1, "")
-    roll = optics.roll_deg._replace(value=math.remainder(optics.roll_deg.value, 360))
-    if abs(math.remainder(roll.value - job.setup.rig.camera.roll_deg, 360)) > 0.2 + 3 * roll.sigma:
-        ledger.enter("picture's roll", "camera.roll_deg", roll, "°")
-    for axis, play in enumerate(() if bench.indexed else optics.backlash_deg):
-        _enter_backlash(ledger, axis, play, "from the picture")
-    return optics.lens
-
-
-def _enter_backlash(ledger: Ledger, axis: int, play: Estimate, note: str) -> None:
-    ledger.enter(f"{AXES[axis]} backlash", f"turntable.{AXES[axis]}.backlash_deg", play, "°", note)
-
-
-def _find_potentiometers(
-    job: Job, ledger: Ledger, bench: Bench, fitted: list[int], knows_play: bool
-) -> None:
-    ends_deg = [
-        limits[:2] if axis in fitted else (bench.middle_deg[axis],) * 2
-        for axis, limits in enumerate(bench.limits)
-    ]
-    take, lines = potentiometers.sweep(bench, ends_deg), []
-    for axis in fitted:
-        name, key = f"{AXES[axis]} potentiometer", f"turntable.{AXES[axis]}.potentiometer"
-        if not knows_play:
-            play = potentiometers.fit_backlash(take, axis)
-            _enter_backlash(ledger, axis, play, "from the potentiometer")
-        settings = job.rig.turntable.axes[axis]
-        pot = settings.potentiometer
-        found = potentiometers.fit_potentiometer(take, axis, pot, settings.backlash_deg)
-        if abs(found.span_deg.value / pot.span_deg - 1) > SUSPECT_SCALE:
-            job.result.notes.append(
-                f"The {name} seems to span {found.span_deg.value:.0f}°, not {pot.span_deg:g}°. If "
-                "its data sheet disagrees, the gear ratio is wrong, and the field of view with it."
-            )
-        ledger.enter(
-            f"{name} span", f"{key}.span_deg", found.span_deg, "°", "its scale over the range"
-        )
-        ledger.enter(f"{name} noise", f"{key}.noise_counts", found.noise_counts, "counts")
-        errors_deg = [read - angle for angle, read in found.curve_deg]
-        note = f"up to {max(map(abs, errors_deg)):.2f}° from straight, known to {found.curve_error_deg:.2f}°"
-        ledger.state(f"{name} curve", f"{key}.curve_deg", found.curve_deg, note)
-        job.learn({f"{key}.curve_error_deg": round(found.curve_error_deg, 3)})
-        lines.append(
-            Series(label=AXES[axis], x=[angle for angle, _ in found.curve_deg], y=errors_deg)
-        )
-    job.result.charts.append(
-        Chart(title="Potentiometer curves", x_label="angle (°)", y_label="error (°)", series=lines)
-    )
-
-
-def _enter_dynamics(job: Job, ledger: Ledger, bench: Bench, found: Dynamics) -> None:
-    for axis, (name, each) in enumerate(zip(AXES, found.axes, strict=True)):
-        key, limits = f"turntable.{name}", bench.limits[axis]
-        if each.top_deg_s:
-            ledger.enter(f"{name} top rate", f"{key}.max_rate_deg_s", each.top_deg_s, "°/s")
-        elif not bench.indexed:
-            note = "or more: it reached all that it was asked for"
-            ledger.enter(f"{name} top rate", None, Estimate(each.tried_deg_s, 0.0), "°/s", note)
-        accel = each.accel_deg_s2
-        # A head that takes the host's limit shows that limit, and rounding must not wear it away.
-        if abs(accel.value / limits.max_accel_deg_s2 - 1) < AS_ASKED_SHARE:
-            accel = accel._replace(value=limits.max_accel_deg_s2)
-        ledger.enter(f"{name} acceleration", f"{key}.max_accel_deg_s2", accel, "°/s²")
-        if each.play_deg and bench.sees:
-            _enter_backlash(ledger, axis, each.play_deg, "from commands and the picture")
-    own_s = bench.abilities.command_delay_s - job.rig.turntable.extra_delay_s
-    if found.command_delay_s:
-        ledger.enter("command delay", None, found.command_delay_s, "s")
-        extra = found.command_delay_s._replace(value=max(found.command_delay_s.value - own_s, 0.0))
-        ledger.enter("of which beyond the wire", "turntable.extra_delay_s", extra, "s")
-    else:
-        ledger.skip("command delay", "turntable.extra_delay_s", NO_CLOCK)
-    if found.latency_s:
-        latency = found.latency_s._replace(value=max(found.latency_s.value, 0.0))
-        ledger.enter("camera delay", "camera.latency_s", latency, "s")
-    else:
-        ledger.skip("camera delay", "camera.latency_s", NO_CLOCK if bench.sees else NOT_ON_THE_HEAD)
-    if total := found.total_delay_s:
-        ledger.enter("total delay", None, total, "s", "from a command to the frame that shows it")
-        if not found.latency_s:
-            assumed_s = bench.abilities.command_delay_s
-            rest = total._replace(value=max(total.value - assumed_s, 0.0))
-            note = f"the total, less the {assumed_s:.3f} s that a command is assumed to take"
-            ledger.enter("booked to the camera", "camera.latency_s", rest, "s", note)
-
-
 def _write(job: Job, ledger: Ledger, path: Path, overwrite: bool) -> None:
     table = own_table(job.setup, job.changes, path.parent)
-    table["calibration"]["uncertainty"] = ledger.uncertainty
+    calibration = table.get("calibration", {})
+    uncertainty = calibration.get("uncertainty", {}) | ledger.uncertainty
+    table["calibration"] = calibration | {"uncertainty": uncertainty}
     heading = (
         f"Measured by `slewbench calibrate` on {date.today()}. With --rig, this is both what the "
         "controller believes and what the simulator does. A ± is one standard deviation."
     )
+    for row in job.result.rows:
+        heading += f"\nNot measurable: {row.name}; {row.note}." * (row.status == "not measurable")
     text = commented(table, heading, ledger.comments)
     with replacing(writable(path, "--out", overwrite)) as file:
         if redacted(text) != text:  # the file needs the camera's password, to be of use

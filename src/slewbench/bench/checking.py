@@ -7,18 +7,18 @@ from typing import Any
 import cv2
 
 from slewbench.bench import diagnosis
-from slewbench.bench.job import ANY_DISAGREEMENT_DEG, Job, Out
+from slewbench.bench.job import Job, Out
 from slewbench.bench.optics import NO_TEXTURE
 from slewbench.bench.probing import identify, probes
 from slewbench.bench.rig_file import commented, own_table
-from slewbench.bench.strokes import Stroke, make_strokes
+from slewbench.bench.strokes import RATE_DEG_S, Stroke, make_strokes
 from slewbench.bench.watchdog import try_watchdog
 from slewbench.hw.addresses import redacted
 from slewbench.hw.serial_link import port_names
 from slewbench.reports import folder as names
 from slewbench.reports.bench_result import PICTURE, BenchResult, Finding, Row
 from slewbench.tracker.errors import RigFault
-from slewbench.tracker.types import AXES, YawPitch
+from slewbench.tracker.types import AXES
 
 SMALL_MOVES = "Each axis will turn less than 2° from where it stands, slowly, and come back."
 NOT_ON_THE_HEAD = "the picture is drawn from the head's own angles"
@@ -70,7 +70,7 @@ def probe_wiring(job: Job) -> list[Stroke]:
     """The small moves. Dead parts go into the findings; the wiring is left to the caller."""
     for _ in range(len(AXES) + 1):
         try:
-            with job.connected(_tolerant(job), _anywhere(job), returns=False) as bench:
+            with job.connected_on_trust() as bench:
                 if job.result.folder and bench.sees:
                     picture = bench.pixels(next(bench.frames(0.0)))
                     jpeg = cv2.imencode(".jpg", picture)[1].tobytes()
@@ -85,16 +85,6 @@ def probe_wiring(job: Job) -> list[Stroke]:
             add_findings(job, [diagnosis.dead_potentiometer(axis, symptom)])
     add_findings(job, list(diagnosis.feedback_findings(job.rig, strokes)))
     return strokes
-
-
-def _tolerant(job: Job) -> dict[str, Any]:
-    """The moves are too small to do harm, and disagreement is what they are to find."""
-    return job.on_each_axis("max_disagreement_deg", lambda _: ANY_DISAGREEMENT_DEG)
-
-
-def _anywhere(job: Job) -> YawPitch:
-    """Moves this small need no true position, so a head that cannot tell is given one."""
-    return job.at_deg or YawPitch._make(sum(axis[:2]) / 2 for axis in job.rig.turntable.limits)
 
 
 def _check_link(job: Job) -> None:
@@ -146,8 +136,9 @@ def _check_watchdog(job: Job) -> None:
     if any(not finding.fix for finding in job.result.findings):
         row.note = "Put the findings right first."
         return
-    with job.connected(_tolerant(job), _anywhere(job)) as bench:
+    with job.connected_on_trust() as bench:
         watchdog = try_watchdog(bench)
+        bench.travel(bench.home_deg, RATE_DEG_S)
     if watchdog is None:
         row.status = "not measurable" if bench.reckons and not bench.sees else "not measured"
         row.note = "Nothing showed how far yaw turned, or it had no room to."

@@ -1,8 +1,8 @@
 """From what moved with each axis to the rig-file lines that put it right.
 
 Every way of wiring and mounting the rig is tried, and those that would have moved as this one did
-are kept. Several always do: a mirrored picture looks just like an axis whose motor and potentiometer
-are both reversed. The one with the fewest mistakes is reported, with its nearest rival.
+are kept. Several always do: a mirrored picture looks just like an axis whose motor and
+potentiometer are both reversed. The one with the fewest mistakes is reported, and its rival.
 """
 
 import cmath
@@ -70,13 +70,14 @@ def blames_picture(rig: Rig, changes: Changes) -> bool:
 
 
 def wiring_findings(rig: Rig, strokes: list[Stroke]) -> list[Finding]:
-    best, *others = explanations(rig, strokes) or [None]
-    if best is None:
+    found = explanations(rig, strokes)
+    if not found:
         text = (
             "The axes do not move the picture, or the potentiometers, independently. Check that "
             "each motor turns one axis, and that the camera and its mount are tight."
         )
         return [Finding(kind="unexplained", text=text)]
+    best, *others = found
     findings = [
         Finding(kind=key, text=_MISTAKES[key][1], fix={key: value}) for key, value in best.items()
     ]
@@ -87,17 +88,9 @@ def wiring_findings(rig: Rig, strokes: list[Stroke]) -> list[Finding]:
         margin = _unlikeliness(rig, rival) - _unlikeliness(rig, best)
         if blamed or margin < (RIVAL_MARGIN if seen else 0.5):
             findings[-1].alternative = rival
-            findings[-1].doubt = (
-                "No move can tell that from the lines below. Use them instead if "
-                + (
-                    ""
-                    if seen
-                    else "the head, when you watch it, shows that they are the right ones"
-                )
-                + seen
-                * f"the camera's picture {'is' if blamed else 'is not'} upright and unmirrored"
-                + "."
-            )
+            clue = f"the camera's picture {'is' if blamed else 'is not'} upright and unmirrored"
+            clue = clue if seen else "watching the head bears them out"
+            findings[-1].doubt = f"No move can tell that from the following. Use it if {clue}."
     return findings
 
 

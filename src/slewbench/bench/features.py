@@ -129,11 +129,12 @@ class Follower:
             maxLevel=2,
             flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         )
+        found_px = np.asarray(found_px, float)
         good = (status.ravel() == 1) & self._inside(found_px)
         good &= mismatch.ravel() < MAX_MISMATCH * self._contrast[tried]
         if good.sum() < MIN_CORNERS:
             return False
-        kept, now_px = tried[good], found_px[good].astype(float)
+        kept, now_px = tried[good], found_px[good]
         stray_px = STRAY_SHARE * self._size_px.max()
         common, agrees = cv2.estimateAffine2D(
             self._corners[kept], now_px, ransacReprojThreshold=stray_px

@@ -10,12 +10,13 @@ from slewbench.bench.moves import Bench, Habits, reckons
 from slewbench.bench.rig_file import changed
 from slewbench.command_line import repeat_command
 from slewbench.hw.addresses import redacted
-from slewbench.hw.rig import SIM, Rig
+from slewbench.hw.rig import SIM, AxisSettings
 from slewbench.progress import compile_notice, say
 from slewbench.reports import folder as names
 from slewbench.reports.bench_result import FILES, BenchResult, Procedure
 from slewbench.reports.summary import versions
 from slewbench.rigs.connect import Plan
+from slewbench.rigs.runner import Runner
 from slewbench.running import confirmed_angles, terminate_as_interrupt
 from slewbench.scenarios.loader import load
 from slewbench.tracker.errors import Fault, InputError
@@ -92,7 +93,7 @@ class Job:
         )
         return " and ".join(spans)
 
-    def on_each_axis(self, key: str, value_of: Callable[[Any], Any]) -> dict[str, Any]:
+    def on_each_axis(self, key: str, value_of: Callable[[AxisSettings], Any]) -> dict[str, Any]:
         axes = zip(AXES, self.rig.turntable.axes, strict=True)
         return {f"turntable.{name}.{key}": value_of(axis) for name, axis in axes}
 
@@ -114,26 +115,38 @@ class Job:
         }
 
     @contextmanager
-    def connected(
-        self, meanwhile: Mapping[str, Any], at_deg: YawPitch | None = None, returns: bool = True
-    ) -> Iterator[Bench]:
-        """The rig, with some keys changed meanwhile. Any way out of the block stops the head.
-
-        `at_deg` is a stand-in for the true position, which is then not remembered.
-        """
-        rig: Rig = changed(self.rig, meanwhile)
-        plan = Plan(self.setup._replace(rig=rig), aimed=False)
-        with plan.connect(at_deg or self.at_deg) as runner:
-            began_s = runner.now_s
+    def connected(self, meanwhile: Mapping[str, Any], returns: bool = True) -> Iterator[Bench]:
+        """The rig, with some keys changed meanwhile. Any way out of the block stops the head."""
+        with self._runner(meanwhile, self.at_deg) as runner:
+            bench = Bench(runner, self.habits, self._home_deg)
+            self._home_deg = bench.home_deg
             try:
-                bench = Bench(runner, self.habits, None if at_deg else self._home_deg)
-                self._home_deg = self._home_deg if at_deg else bench.home_deg
                 yield bench
                 if returns:
                     runner.go_to(bench.home_deg)
             finally:
-                if self.at_deg and not at_deg:
-                    self.at_deg = runner.history.fixes[-1].angles_deg
+                self.at_deg = self.at_deg and bench.angles_deg
+
+    @contextmanager
+    def connected_on_trust(self) -> Iterator[Bench]:
+        """For moves too small to do harm, on a head whose feedback may contradict them."""
+        at_deg = self.at_deg
+        if self.result.procedure == "check" or self.result.findings:  # no larger move will follow
+            at_deg = at_deg or YawPitch._make(
+                sum(each[:2]) / 2 for each in self.rig.turntable.limits
+            )
+        tolerant = self.on_each_axis("max_disagreement_deg", lambda _: ANY_DISAGREEMENT_DEG)
+        with self._runner(tolerant, at_deg) as runner:
+            yield Bench(runner, self.habits, None)
+
+    @contextmanager
+    def _runner(self, meanwhile: Mapping[str, Any], at_deg: YawPitch | None) -> Iterator[Runner]:
+        plan = Plan(self.setup._replace(rig=changed(self.rig, meanwhile)), aimed=False)
+        with plan.connect(at_deg) as runner:
+            began_s = runner.now_s
+            try:
+                yield runner
+            finally:
                 self.result.rig_time_s += runner.now_s - began_s
 
     @contextmanager

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -114,12 +114,11 @@ def fit_response(
 ) -> dict[str, Estimate]:
     """The fields named in `free`, of which the first is the delay."""
     _need_samples(trace)
-    earlier = np.searchsorted(trace.t_s, trace.t_s - SPAN_S)
 
     def misses_deg(values: Array | Sequence[float]) -> Array:
-        response = start._replace(**dict(zip(free, map(float, values), strict=False)))
-        left_deg = trace.deg - response.predicted_deg(take, axis, trace.t_s)
-        return np.asarray(left_deg - left_deg[earlier])
+        tried: dict[str, Any] = dict(zip(free, map(float, values), strict=False))
+        left_deg = trace.deg - start._replace(**tried).predicted_deg(take, axis, trace.t_s)
+        return trace._replace(deg=left_deg).changes_deg(SPAN_S)
 
     delay_s = min(DELAYS_S, key=lambda delay_s: rms(misses_deg([delay_s])))
     accel, top = start.accel_deg_s2, start.top_deg_s

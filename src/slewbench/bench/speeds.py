@@ -1,11 +1,12 @@
 """The speed table of a head that takes indices.
 
-The indices are tried from the slowest up, until one is over the axis's limit. The guard lets through
-only what the table says is slow enough, so a table that errs fast is measured in several rounds,
-each with the table that the last one gave.
+The indices are tried from the slowest up, until one is over the axis's limit. The guard passes only
+what the table says is slow enough, so a table that errs fast is measured in several rounds, each
+with the table that the last one gave.
 """
 
 import math
+from itertools import accumulate
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def next_speed(bench: Bench, axis: int, measured: list[float]) -> float:
 def extended(measured: list[float], assumed: tuple[float, ...]) -> list[float]:
     """A whole table: the measured speeds, then their trend as a ratio, which errs fast."""
     if len(measured) < 2:
-        return np.maximum.accumulate([*measured, *assumed[len(measured) :]]).round(3).tolist()
+        return list(accumulate([*measured, *assumed[len(measured) :]], max))
     recent = measured[-TREND_INDICES:]
     growth = max((recent[-1] / recent[0]) ** (1 / (len(recent) - 1)), 1.01)
     beyond = measured[-1] * growth ** np.arange(1, len(assumed) - len(measured) + 1)

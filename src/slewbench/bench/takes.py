@@ -38,6 +38,10 @@ class Trace(NamedTuple):
         rates = [self.between(t_s, t_s + span_s).rate_deg_s for t_s in starts_s]
         return float(np.fmax.reduce([np.nan, *rates]))
 
+    def changes_deg(self, span_s: float) -> Array:
+        """At each sample, how far it has gone in this long."""
+        return np.asarray(self.deg - self.deg[np.searchsorted(self.t_s, self.t_s - span_s)])
+
     def at(self, t_s: Array) -> Array:
         return np.interp(t_s, *self)
 
@@ -52,7 +56,8 @@ class Trace(NamedTuple):
         )
         before = np.maximum(np.searchsorted(self.t_s, t_s, "right") - 1, 0)
         motor_deg = self.at(t_s) if motor_deg is None else motor_deg
-        return np.clip(np.fromiter(held_deg, float)[before], motor_deg, motor_deg + play_deg)
+        load_deg: Array = np.fromiter(held_deg, float)[before]
+        return load_deg.clip(motor_deg, motor_deg + play_deg)
 
 
 class Take:

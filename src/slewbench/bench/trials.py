@@ -112,7 +112,8 @@ class Trials:
 
     def frequency_response(self, axis: int) -> Iterator[Row]:
         """The rate swings between nothing and twice its mean, so backlash stays taken up."""
-        bench, name, gains_db = self._bench, AXES[axis], []
+        bench, name = self._bench, AXES[axis]
+        gains_db: list[tuple[float, float, float]] = []
         *_, top_deg_s, accel_deg_s2 = bench.limits[axis]
         top_deg_s = min(self._fastest_seen_deg_s or math.inf, top_deg_s)
         room_deg = 0.8 * bench.room_deg[axis]
@@ -165,7 +166,7 @@ class Trials:
             wanted_deg_s = min(max(wanted[axis], self._bench.creep_deg_s), top_deg_s)
             rate_deg_s += clamp(wanted_deg_s - rate_deg_s, -change_deg_s, change_deg_s)
             angles_deg.append(angles_deg[-1] + rate_deg_s * tick_s)
-        return Trace(tick_s * np.arange(len(angles_deg)), np.array(angles_deg))
+        return Trace(np.arange(len(angles_deg), dtype=float) * tick_s, np.array(angles_deg))
 
 
 def _series(label: str, trace: Trace) -> Series:

@@ -1,7 +1,7 @@
 """The simulated device, fed the very bytes that the real one was sent.
 
-A head that queues short moves does not follow its rates as a ramp would: what it does depends on its
-planner, and on how much was queued. So it is modelled by the simulator's copy of that planner.
+A head that queues short moves does not follow its rates as a ramp would: what it does depends on
+its planner, and on how much was queued. So it is modelled by the simulator's copy of that planner.
 """
 
 import numpy as np
