@@ -31,8 +31,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--protocol", default="native")
     parser.add_argument("--pty", action="store_true")
-    parser.add_argument("--fps", type=float, default=25.0)
-    parser.add_argument("--size", type=int, nargs=2, default=[320, 240], metavar=("W", "H"))
+    parser.add_argument("--fps", type=float, default=15.0)
+    parser.add_argument("--size", type=int, nargs=2, default=[240, 180], metavar=("W", "H"))
     arguments = parser.parse_args()
     hidden = hidden_rig(np.random.default_rng(arguments.seed)) | {"camera.fps": arguments.fps}
     camera = {"rig.camera.size_px": arguments.size, "rig.camera.fps": arguments.fps}

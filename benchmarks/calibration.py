@@ -1,7 +1,7 @@
 """Calibrate random hidden rigs, and compare what is found with what was hidden.
 
     python benchmarks/calibration.py                  # 30 rigs, each also run in closed loop
-    python benchmarks/calibration.py --rigs 3 --size 640 480
+    python benchmarks/calibration.py --rigs 3 --size 640 480 --fps 50
 
 The hidden rig reaches `calibrate` only as pixels and bytes. The calibrated file is then run as a
 simulator on scenarios that the fit never saw, beside the hidden rig under the same file.
@@ -33,7 +33,6 @@ def hidden_rig(rng: np.random.Generator) -> dict:
         "camera.distortion_k1": rng.uniform(-0.2, 0.1),
         "camera.latency_s": rng.uniform(0.02, 0.3),
         "camera.jitter_s": rng.uniform(0.0, 0.005),
-        "camera.fps": 50.0,
         "camera.roll_deg": 0.0,
         "turntable.extra_delay_s": rng.uniform(0.0, 0.02),
     }
@@ -96,15 +95,17 @@ def main() -> int:
     parser.add_argument("--rigs", type=int, default=30)
     parser.add_argument("--first", type=int, default=1, help="the first rig's seed")
     parser.add_argument("--size", type=int, nargs=2, default=[320, 240], metavar=("W", "H"))
+    parser.add_argument("--fps", type=float, default=25.0)
     parser.add_argument("--tracker", default="ideal")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     rows = []
     for seed in range(arguments.first, arguments.first + arguments.rigs):
-        hidden = hidden_rig(np.random.default_rng(seed))
+        hidden = hidden_rig(np.random.default_rng(seed)) | {"camera.fps": arguments.fps}
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "rig.toml")
             overrides = as_truth(hidden) | {"rig.camera.size_px": arguments.size}
+            overrides["rig.camera.fps"] = arguments.fps
             result = slewbench.calibrate(out=file, overrides=overrides, seed=seed)
             row = {"rig_s": result.rig_time_s}
             if result.passed:

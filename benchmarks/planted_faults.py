@@ -5,6 +5,7 @@ python benchmarks/planted_faults.py accept --protocols native
 """
 
 import argparse
+import math
 import sys
 
 import cv2
@@ -12,7 +13,7 @@ import cv2
 import slewbench
 
 PROTOCOLS = ("native", "pelco-d", "visca", "grbl")
-CAMERA = {"rig.camera.size_px": [320, 240], "rig.camera.fps": 25}
+CAMERA = {"rig.camera.size_px": [240, 180], "rig.camera.fps": 15}
 YAW, PITCH = "truth.turntable.yaw", "truth.turntable.pitch"
 SLOW_TABLE = [0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6]
 INDEXED = ("pelco-d", "visca")
@@ -48,37 +49,33 @@ SHORTFALLS = {
         "watchdog",
         ["native", *INDEXED],
     ),
-    "slow camera": ({"truth.camera.fps": 20}, "frame rate", ["native"]),
+    "slow camera": ({"truth.camera.fps": 12}, "frame rate", ["native"]),
     "long delay": ({"truth.camera.latency_s": 0.07}, "delay", PROTOCOLS),
 }
 """Each with the row that must fail."""
-WORSE_SHARE = 1.25
+PARKED = {"start.offset_deg": [3, -3], "duration_s": 4}
+AXES, CENTRED_DEG = ("yaw", "pitch"), 0.75
 
 
 def checks(base: dict, protocol: str) -> list[bool]:
-    def rms_deg(overrides: dict) -> float:
-        result = slewbench.run("figure-eight", overrides=base | overrides)
-        return float("inf") if result.error else result.metrics["pointing_rms_deg"]
-
+    """A fault must be found, and with its fix the head must centre a car that starts 4° away."""
     outcomes = []
     for name, (fault, protocols) in MISWIRINGS.items():
         if protocol in protocols:
-            fixes = slewbench.check(overrides=base | fault).fixes
+            # These heads never have a watchdog; their files say so, which leaves just the fault.
+            known = base | ({"rig.turntable.watchdog": False} if protocol in INDEXED else {})
+            fixes = slewbench.check(overrides=known | fault).fixes
             # The truth follows the rig file, unless it is pinned.
             pinned = {f"truth.{key}": _default(key) for key in fixes if "options" not in key}
-            fixed = pinned | fault | {f"rig.{key}": value for key, value in fixes.items()}
-            again = slewbench.check(overrides=base | fixed).passed
-            play = {key: value for key, value in fault.items() if "backlash" in key}
-            sound_deg, fixed_deg = rms_deg(play), rms_deg(fixed)
-            outcomes.append(again and fixed_deg < WORSE_SHARE * sound_deg)
-            outcomes[-1] &= bool(fault) == any(key != "turntable.watchdog" for key in fixes) or (
-                name == "no watchdog" and bool(fixes)
+            fixed = known | pinned | fault | {f"rig.{key}": value for key, value in fixes.items()}
+            run = slewbench.run("parked", overrides=fixed | PARKED)
+            off_deg = math.hypot(
+                *(run.frames[f"true_{a}_deg"][-1] - run.frames[f"car_{a}_deg"][-1] for a in AXES)
             )
-            print(
-                f"{'ok  ' if outcomes[-1] else 'MISS'} {protocol:<8}{name:<24}"
-                f"{fixed_deg:.3f}° against {sound_deg:.3f}°  {fixes}",
-                flush=True,
-            )
+            centred = run.error is None and off_deg < CENTRED_DEG
+            outcomes.append(centred and bool(fixes) == bool(fault))
+            word = "ok  " if outcomes[-1] else "MISS"
+            print(f"{word} {protocol:<8}{name:<24}{off_deg:.2f}° off  {fixes}", flush=True)
     return outcomes
 
 

@@ -132,9 +132,8 @@ class Job:
         """For moves too small to do harm, on a head whose feedback may contradict them."""
         at_deg = self.at_deg
         if self.result.procedure == "check" or self.result.findings:  # no larger move will follow
-            at_deg = at_deg or YawPitch._make(
-                sum(each[:2]) / 2 for each in self.rig.turntable.limits
-            )
+            limits = self.rig.turntable.limits
+            at_deg = at_deg or YawPitch._make(sum(each[:2]) / 2 for each in limits)
         tolerant = self.on_each_axis("max_disagreement_deg", lambda _: ANY_DISAGREEMENT_DEG)
         with self._runner(tolerant, at_deg) as runner:
             yield Bench(runner, self.habits, None)

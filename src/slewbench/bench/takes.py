@@ -12,6 +12,8 @@ from slewbench.tracker.history import Command, Fix
 from slewbench.tracker.lens import Array, Lens
 
 SOLVING_STEPS = 3
+IN_FLIGHT = 4
+"""The most replies that may be owed when a take starts or ends."""
 SHEAR_RIDGE = 0.05
 
 
@@ -65,12 +67,14 @@ class Take:
         self.fixes = [fix]
         self.commands: list[Command] = []
         self.sent: list[Traffic] = []
+        self._replied_s: list[float] = []
         self.follower = follower
         self._seen: tuple[Lens, Array] | None = None
 
     def hear(self, entry: Entry) -> None:
         if isinstance(entry, Arrival):
             self.fixes.append(entry.fix)
+            self._replied_s.append(entry.t_s)
         elif isinstance(entry, Command):
             self.commands.append(entry)
         elif isinstance(entry, Traffic) and entry.direction == "sent":
@@ -83,6 +87,18 @@ class Take:
     @property
     def sightings(self) -> list[Sighting]:
         return self.follower.sightings if self.follower else []
+
+    @property
+    def link_jitter_s(self) -> float:
+        """How much the time from a command to its reading varies; 0 if they do not pair up."""
+        count = min(len(self.commands), len(self._replied_s) - IN_FLIGHT)
+        if count < 2 or abs(len(self.commands) - len(self._replied_s)) > IN_FLIGHT:
+            return 0.0
+        sent_s = np.array([command.t_s for command in self.commands[:count]])
+        return min(
+            float(np.std(self._replied_s[early : early + count] - sent_s))
+            for early in range(IN_FLIGHT + 1)
+        )
 
     def read(self, axis: int) -> Trace:
         """The head's own account."""

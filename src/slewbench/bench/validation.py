@@ -15,6 +15,7 @@ from slewbench.tracker.types import AXES, YawPitch
 
 BEATS = 12.0
 HORIZON_S = 0.5
+UNEVEN_LINK_S = 0.003
 FLOOR_DEG, MOTION_SHARE = 0.03, 0.02
 EXCHANGE_SHARE = 0.15
 
@@ -40,6 +41,12 @@ def validate(bench: Bench, result: BenchResult, lens: Lens | None) -> None:
     if lens and not take.clear:
         raise PoorFit(NO_TEXTURE)
     camera, missed, charts = bench.rig.camera, [], []
+    jitter_s = math.hypot(camera.jitter_s * bool(lens), take.link_jitter_s)
+    if take.link_jitter_s > UNEVEN_LINK_S:
+        result.notes.append(
+            f"The link's timing varies by {1000 * take.link_jitter_s:.0f} ms, which the simulator "
+            "leaves out. A busy computer does that, and lengthens the delays that are measured."
+        )
     for axis, name in enumerate(AXES):
         # Through the lens that the file now gives, as that is what is on trial.
         trace = take.seen(axis, camera.lens) if lens else take.read(axis)
@@ -47,7 +54,7 @@ def validate(bench: Bench, result: BenchResult, lens: Lens | None) -> None:
         response = response if lens or bench.indexed else response._replace(play_deg=0.0)
         measured_deg = trace.deg - take.fixes[0].angles_deg[axis]
         predicted_deg = response.predicted_deg(take, axis, trace.t_s)
-        blur_s = 2 * camera.jitter_s * bool(lens) + EXCHANGE_SHARE * bench.abilities.exchange_s
+        blur_s = 2 * jitter_s + EXCHANGE_SHARE * bench.abilities.exchange_s
         rate_deg_s = rms([command.rates_deg_s[axis] for command in take.commands])
         allowed_deg = FLOOR_DEG + MOTION_SHARE * float(np.std(predicted_deg)) + blur_s * rate_deg_s
         # Each command that the link holds up shifts all that follows, which no model can foresee.

@@ -1,0 +1,175 @@
+import json
+import tomllib
+
+import numpy as np
+import pytest
+
+import slewbench
+from slewbench.bench import speeds
+from slewbench.bench.rig_file import commented
+from slewbench.bench.takes import Trace
+from slewbench.rigs.cameras import RenderedCamera
+from slewbench.rigs.connect import Plan
+from slewbench.scenarios.loader import load
+from slewbench.tracker.types import YawPitch
+
+HIDDEN = {
+    "camera.hfov_deg": 35.0,
+    "camera.distortion_k1": -0.15,
+    "camera.latency_s": 0.13,
+    "turntable.extra_delay_s": 0.015,
+    "turntable.yaw.backlash_deg": 0.5,
+    "turntable.yaw.max_accel_deg_s2": 40.0,
+    "turntable.yaw.potentiometer.span_deg": 310.0,
+    "turntable.yaw.potentiometer.curve_deg": [],
+    "turntable.pitch.reversed": True,
+    "turntable.pitch.max_rate_deg_s": 7.0,
+    "turntable.pitch.potentiometer.noise_counts": 2.0,
+}
+TRUTH = {f"truth.{key}": value for key, value in HIDDEN.items()}
+
+
+@pytest.fixture(scope="module")
+def calibrated(small, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calibrated")
+    return slewbench.calibrate(
+        out=folder / "rig.toml", overrides=small | TRUTH, folder=folder / "r"
+    )
+
+
+@pytest.mark.parametrize(
+    ("key", "within"),
+    [
+        ("camera.hfov_deg", 0.35),
+        ("camera.distortion_k1", 0.03),
+        ("camera.latency_s", 0.005),
+        ("turntable.extra_delay_s", 0.003),
+        ("turntable.yaw.backlash_deg", 0.02),
+        ("turntable.yaw.max_accel_deg_s2", 2.0),
+        ("turntable.pitch.max_rate_deg_s", 0.1),
+        ("turntable.pitch.potentiometer.noise_counts", 0.2),
+    ],
+)
+def test_a_hidden_value_is_found_within_its_stated_uncertainty(calibrated, key, within):
+    rig = load("parked", calibrated.rig_file).rig
+    error = abs(calibrated.calibrated[key] - HIDDEN[key])
+    assert error < within
+    assert error < 5 * rig.calibration.uncertainty[key] < 5 * within
+
+
+def test_the_report_overlays_a_prediction(calibrated):
+    assert calibrated.calibrated["turntable.pitch.reversed"]
+    assert calibrated.rig_time_s < 180
+    measured, predicted = json.loads((calibrated.folder / "charts.json").read_bytes())[0]["series"]
+    assert np.ptp(measured["y"]) > 3
+    assert predicted["y"] == pytest.approx(measured["y"], abs=0.15)
+    assert "not fitted" in (calibrated.folder / "report.html").read_text("utf-8")
+
+
+def test_the_file_is_a_simulator_of_the_hidden_rig(calibrated):
+    def rms_deg(rig, overrides):
+        result = slewbench.run("slalom", rig=rig, tracker="ideal", overrides=overrides)
+        return result.metrics["pointing_rms_deg"]
+
+    hidden_deg = rms_deg(calibrated.rig_file, TRUTH)
+    assert rms_deg(calibrated.rig_file, {}) == pytest.approx(hidden_deg, rel=0.15)
+    assert rms_deg(None, {}) != pytest.approx(hidden_deg, rel=0.15)
+
+
+def test_another_camera_mode_marks_it_stale(calibrated):
+    def notes(overrides):
+        overrides = overrides | {"duration_s": 0.2}
+        result = slewbench.run(
+            "parked", rig=calibrated.rig_file, tracker="ideal", overrides=overrides
+        )
+        return " ".join(result.notes)
+
+    assert "stale" not in notes({})
+    assert "stale" in notes({"rig.camera.fps": 30})
+    assert "stale" in notes({"rig.camera.size_px": [320, 240]})
+
+
+def test_the_curve_lets_the_guard_near_the_limit(calibrated):
+    def reached_deg(rig):
+        span = {"truth.turntable.yaw.potentiometer.span_deg": 310.0} if rig else {}
+        own = {"truth.turntable.yaw.potentiometer.curve_deg": [], "start.offset_deg": [65, 0]}
+        plan = Plan(load("parked", rig, span | own), aimed=False)
+        with plan.connect_head() as runner:
+            runner.go_to(YawPitch(90.0, 0.0))
+            return plan.sim_head.table.angles_deg(runner.now_s).yaw
+
+    assert reached_deg(None) < 78 < 78.5 < reached_deg(calibrated.rig_file) < 80
+
+
+@pytest.mark.usefixtures("without_truth")
+@pytest.mark.parametrize("protocol", ["pelco-d", "grbl"])
+def test_a_head_with_no_clock_gives_the_total_delay(small, protocol):
+    table = [0.5 + 0.7 * index for index in range(64)]
+    hidden = {"truth.camera.latency_s": 0.1, "truth.turntable.yaw.backlash_deg": 0.3}
+    hidden |= {"truth.turntable.yaw.speeds_deg_s": table, "rig.turntable.protocol": protocol}
+    result = slewbench.calibrate(overrides=small | hidden)
+    assert result.passed, result.headline
+    assert result.row("camera delay").status == "not measurable"
+    assert result.calibrated["camera.latency_s"] == pytest.approx(0.1, abs=0.008)
+    assert result.calibrated["turntable.yaw.backlash_deg"] == pytest.approx(0.3, abs=0.03)
+    if protocol == "pelco-d":
+        found = result.calibrated["turntable.yaw.speeds_deg_s"]
+        assert found[:14] == pytest.approx(table[:14], abs=0.08)
+        assert found[14] > 10
+
+
+def test_a_picture_drawn_from_the_readings_shows_no_optics(small, monkeypatch):
+    monkeypatch.setattr(
+        RenderedCamera, "rides_on_head", property(lambda _: False, lambda *_: None), False
+    )
+    result = slewbench.calibrate(overrides=small | {"truth.turntable.yaw.backlash_deg": 0.5})
+    assert result.passed, result.headline
+    assert result.row("field of view").status == "not measurable"
+    assert not any(key.startswith("camera") for key in result.calibrated)
+    assert result.calibrated["turntable.yaw.backlash_deg"] == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "words"),
+    [
+        (["scene.floor=blank", "scene.backdrop=blank"], "too little still detail"),
+        (["faults=[{kind='shaking-base', size_deg=0.3}]"], "shaking"),
+        (["faults=[{kind='late-frames', share=0.15}]"], "misses a manoeuvre"),
+        (["truth.turntable.pitch.gear_ratio=10.5"], "gear_ratio"),
+        (["truth.turntable.swapped_motors=true"], "slewbench check"),
+    ],
+)
+def test_trouble_gives_a_poor_fit_and_no_numbers(cli, small_options, tmp_path, trouble, words):
+    sets = [f"--set={each}" for each in trouble]
+    ran = cli("calibrate", "--out", "rig.toml", "--json", "--no-report", *small_options, *sets)
+    result = json.loads(ran.stdout)
+    assert (ran.exit_code, result["verdict"], result["calibrated"]) == (1, "poor fit", {})
+    assert words in result["headline"]
+    assert all("prediction" in row["name"] for row in result["rows"])
+    assert not (tmp_path / "rig.toml").exists()
+
+
+@pytest.mark.parametrize("out", ["mine.toml", "missing/rig.toml", "."])
+def test_a_file_that_cannot_be_written_is_refused_before_any_move(cli, write, true_angles, out):
+    mine = write("mine.toml", "# mine")
+    assert cli("calibrate", "--out", out).exit_code == 2
+    assert (mine.read_text(), true_angles) == ("# mine", [])
+
+
+def test_a_commented_table_reads_back_the_same():
+    table = {
+        "a": {"b.c": 'say "x"\n', "long": [[0.5, 1.25]] * 40, "d": {"e": [{"f": 1}]}},
+        "g": True,
+    }
+    assert tomllib.loads(commented(table, "two\nlines", {"a.long": "why " * 60})) == table
+
+
+def test_a_load_waits_while_the_motor_crosses_the_play():
+    motor = Trace(np.array([0.0, 1, 2, 3]), np.array([0.0, 2, 0, 2]))
+    t_s = np.array([1, 1.25, 1.5, 2, 2.25, 3])
+    assert motor.with_play(0.5, t_s) == pytest.approx([2, 2, 1.5, 0.5, 0.5, 2])
+
+
+def test_unmeasured_speeds_err_fast():
+    linear = [1.0 + index for index in range(20)]
+    assert np.all(np.array(speeds.extended(linear[:8], tuple(linear))) >= linear)
