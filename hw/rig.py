@@ -270,7 +270,7 @@ class AcceptanceSettings(Settings):
     accel_share: float = Field(0.85, gt=0, le=1, description="Of each acceleration.")
     excess_share: float = Field(0.1, ge=0, le=10, description="More backlash or delay than stated.")
     range_margin_deg: float = Field(
-        1.0, ge=0, le=90, description="Short of a limit, beyond what the guard keeps clear."
+        1.5, ge=0, le=90, description="Short of a limit, beyond what the guard keeps clear."
     )
     overshoot_deg: float = Field(0.2, ge=0, le=10, description="Past the end of a step.")
     settle_band_deg: float = Field(0.1, gt=0, le=2, description="A step has settled within this.")

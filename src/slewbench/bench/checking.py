@@ -11,7 +11,7 @@ from slewbench.bench.job import Job, Out
 from slewbench.bench.optics import NO_TEXTURE
 from slewbench.bench.probing import identify, probes
 from slewbench.bench.rig_file import commented, own_table
-from slewbench.bench.strokes import RATE_DEG_S, Stroke, make_strokes
+from slewbench.bench.strokes import Stroke, make_strokes
 from slewbench.bench.watchdog import try_watchdog
 from slewbench.hw.addresses import redacted
 from slewbench.hw.serial_link import port_names
@@ -110,13 +110,12 @@ def _check_link(job: Job) -> None:
 
 
 def _add_rows(job: Job, strokes: list[Stroke]) -> None:
-    rides = job.physical_camera == job.physical_head
     for axis, (name, stroke) in enumerate(zip(AXES, strokes, strict=True)):
         row = Row(name=f"{name}: picture moved", unit="px", status="measured")
         if stroke.shift_px is not None:
             row.value = float(sum(stroke.shift_px**2) ** 0.5)
             row.note = f"for {abs(stroke.read_deg):.2f}° read"
-        elif rides:
+        elif job.sees:
             row.status, row.note = "not measured", NO_TEXTURE
         else:
             row.status, row.note = "not measurable", NOT_ON_THE_HEAD
@@ -138,7 +137,7 @@ def _check_watchdog(job: Job) -> None:
         return
     with job.connected_on_trust() as bench:
         watchdog = try_watchdog(bench)
-        bench.travel(bench.home_deg, RATE_DEG_S)
+        bench.travel(bench.home_deg, bench.habits.gentle_deg_s)
     if watchdog is None:
         row.status = "not measurable" if bench.reckons and not bench.sees else "not measured"
         row.note = "Nothing showed how far yaw turned, or it had no room to."

@@ -20,13 +20,15 @@ WINDOW_PX, EDGE_PX, SHADING_PX = 15, 10, 25
 CONTRAST = 250.0
 FAINTEST_SHARE = 0.002
 """Of the strongest corner: one bright sign must not hide a whole wall."""
+EDGE_SHARE = 0.04
+"""A patch with less than this of its detail across its main direction can slide along an edge."""
 MAX_MISMATCH = 0.7
 """Of a patch's own contrast. Two patches of pure noise differ by 1.4 times theirs."""
 STRAY_SHARE = 0.02
 """Of the width: how far perspective and distortion may take a corner from the common motion."""
 MIN_SPREAD_SHARE = 0.06
 REKEY_SHARE = 0.4
-MOVED_PX = 0.3
+MOVED_PX, ADVANCED_PX = 0.3, 1.0
 GIVE_UP_S = 0.4
 
 
@@ -50,6 +52,8 @@ class Follower:
         self.sightings: list[Sighting] = []
         self.frames = self.breaks = 0
         self.moved_at_s = self._seen_at_s = -math.inf
+        self.advanced_at_s, self._farthest_px = -math.inf, 0.0
+        """When the picture last gained ground. A motor at a stop rattles, and gains none."""
         self._bin = binning(size_px)
         self._size_px = np.array(size_px) // self._bin
         self._corners = np.empty((0, 2))
@@ -103,7 +107,10 @@ class Follower:
         found = cv2.goodFeaturesToTrack(
             key, MAX_CORNERS, FAINTEST_SHARE, apart_px, mask=inside, blockSize=7
         )
-        self._corners = np.empty((0, 2)) if found is None else found.reshape(-1, 2).astype(float)
+        corners = np.empty((0, 2), int) if found is None else found.reshape(-1, 2).astype(int)
+        strengths = cv2.cornerEigenValsAndVecs(key, WINDOW_PX, 3)[corners[:, 1], corners[:, 0], :2]
+        pinned = strengths.min(axis=1) > EDGE_SHARE * strengths.max(axis=1)
+        self._corners = corners[pinned].astype(float)
         self._expected_px, self._offset_px = self._corners, np.zeros(2)
         contrast = cv2.blur(np.abs(key.astype(np.float32) - 128), (WINDOW_PX, WINDOW_PX))
         self._contrast = contrast[tuple(self._corners.astype(int).T[::-1])]
@@ -158,6 +165,8 @@ class Follower:
         shift_px = self._key_shift_px + self._offset_px
         if np.abs(shift_px - self._still_px).max() > MOVED_PX:
             self._still_px, self.moved_at_s = shift_px, self._seen_at_s
+        if (far_px := math.hypot(*shift_px)) > self._farthest_px + ADVANCED_PX:
+            self.advanced_at_s, self._farthest_px = self._seen_at_s, far_px
         key_px, now_px = (key_px + 0.5) * self._bin, (now_px + 0.5) * self._bin
         self.sightings.append(Sighting(self._seen_at_s, key_px, now_px, shift_px * self._bin))
         far = (np.abs(self._offset_px) > REKEY_SHARE * self._size_px).any()

@@ -61,6 +61,8 @@ class Job:
         self.habits.lag_s += self.rig.camera.latency_s
         self.abilities = Plan(self.setup, aimed=False).abilities
         self.reckons = reckons(self.abilities)
+        self.sees = False
+        """Its camera has been found to ride on its head."""
         self.physical_head = self.rig.turntable.port != SIM
         self.physical_camera = self.rig.camera.source != SIM
         self.say: Callable[[str], None] = say if progress else lambda text: None
@@ -136,6 +138,7 @@ class Job:
             at_deg = at_deg or YawPitch._make(sum(each[:2]) / 2 for each in limits)
         tolerant = self.on_each_axis("max_disagreement_deg", lambda _: ANY_DISAGREEMENT_DEG)
         with self._runner(tolerant, at_deg) as runner:
+            self.sees = runner.camera.rides_on_head
             yield Bench(runner, self.habits, None)
 
     @contextmanager

@@ -35,6 +35,8 @@ class Habits:
     """From the head standing still until the picture surely shows that."""
     take_up_deg: float = 1.6
     """More than the backlash."""
+    gentle_deg_s: float = 1.0
+    """A rate to ask for that is really slow, even if the head's speed table is a guess."""
 
 
 def on(axis: int, value: float) -> YawPitch:
@@ -55,7 +57,7 @@ class Bench:
         self.indexed = any(self.abilities.speeds_deg_s)
         self.reckons = reckons(self.abilities)
         slowest_deg_s = max(min(each, default=0.0) for each in self.abilities.speeds_deg_s)
-        self.creep_deg_s = max(CREEP_DEG_S, 1.5 * REST_SHARE * slowest_deg_s)
+        self.least_deg_s = 1.5 * REST_SHARE * slowest_deg_s
         """The least rate that is sure to move it."""
         self.connected_at_deg = self.angles_deg
         self.home_deg = home_deg or self.angles_deg
@@ -163,13 +165,17 @@ class Bench:
             ways = [way if way * rate > 0 else 0.0 for way, rate in zip(ways, wanted, strict=True)]
             self.tick(
                 YawPitch._make(
-                    way * max(min(abs(rate), top_deg_s), self.creep_deg_s)
+                    way * self.paced_deg_s(abs(rate), top_deg_s)
                     for way, rate in zip(ways, wanted, strict=True)
                 )
             )
             if (gap_deg := math.dist(self.angles_deg, goal_deg)) < nearest_deg - 0.01:
                 nearest_deg, nearer_at_s = gap_deg, self.now_s
         self.rest()
+
+    def paced_deg_s(self, wanted_deg_s: float, top_deg_s: float) -> float:
+        """The end of an approach is made at a creep, or it would never end."""
+        return max(min(max(wanted_deg_s, CREEP_DEG_S), top_deg_s), self.least_deg_s)
 
     def engage(self, goal_deg: YawPitch, top_deg_s: float = math.inf) -> None:
         """Arrive from the left and from below, and wait until the picture shows it."""

@@ -1,5 +1,8 @@
 """How far each axis really travels, found by driving it to each soft limit."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from slewbench.bench.job import Job
@@ -9,7 +12,7 @@ from slewbench.bench.takes import Take
 from slewbench.hw.locator import Curve
 from slewbench.reports.bench_result import Row
 from slewbench.tracker.errors import RigFault
-from slewbench.tracker.types import AXES
+from slewbench.tracker.types import AXES, STILL
 
 RATE_SHARE = 0.6
 """Of the top rate, since there may be a stop in the way."""
@@ -17,16 +20,15 @@ STILL_DEG, STILL_S = 0.3, 0.4
 KEEP_CLEAR_DEG = 1.0
 
 
-def measure_range(job: Job, meanwhile: dict[str, float]) -> list[Row]:
+def measure_range(job: Job, meanwhile: dict[str, float]) -> Iterator[Row]:
     """An end that falls short is also taken out of the job's range, for the trials that follow."""
-    rows: list[Row] = []
     ends = [(axis, end) for axis in (0, 1) for end in (1, 0)]
     while ends:  # a stop in the way ends the connection, and the steps' account of the position
         with job.connected(meanwhile, returns=False) as bench:
             while ends:
                 axis, end = ends.pop(0)
                 row, stopped = _reach(job, bench, axis, end)
-                rows.append(row)
+                yield row
                 if stopped:
                     break
         if stopped and row.value is not None:
@@ -36,7 +38,6 @@ def measure_range(job: Job, meanwhile: dict[str, float]) -> list[Row]:
             range_deg[end] = row.value + KEEP_CLEAR_DEG * (-1 if end else 1)
             if range_deg[1] - range_deg[0] > 4 * KEEP_CLEAR_DEG:
                 job.learn({f"turntable.{AXES[axis]}.range_deg": range_deg})
-    return rows
 
 
 def _reach(job: Job, bench: Bench, axis: int, end: int) -> tuple[Row, bool]:
@@ -46,7 +47,9 @@ def _reach(job: Job, bench: Bench, axis: int, end: int) -> tuple[Row, bool]:
     by_picture = not (has_pot or bench.abilities.knows_zero)
     # The guard itself keeps clear by what it cannot know.
     margin_deg = bench.rig.acceptance.range_margin_deg + settings.backlash_deg
-    margin_deg += limits.max_rate_deg_s * bench.answer_s
+    margin_deg += limits.max_rate_deg_s * (
+        bench.abilities.command_delay_s + bench.abilities.exchange_s
+    )
     margin_deg += Curve(settings.potentiometer).doubt_deg(bench.connected_at_deg[axis]) * has_pot
     name, need_deg = (
         f"{AXES[axis]} range, {('low', 'high')[end]} end",
@@ -58,6 +61,7 @@ def _reach(job: Job, bench: Bench, axis: int, end: int) -> tuple[Row, bool]:
         return row, False
     # The other axis goes first, or its motion would hide a stop from the picture.
     bench.travel(bench.middle_deg._replace(**{AXES[axis]: bench.angles_deg[axis]}))
+    bench.hold(STILL, bench.habits.lag_s * by_picture)
     goal_deg = bench.angles_deg._replace(**{AXES[axis]: limits[end]})
     with bench.recording(filmed=by_picture) as take:
         try:
@@ -85,15 +89,17 @@ def _reach(job: Job, bench: Bench, axis: int, end: int) -> tuple[Row, bool]:
 
 def _when_last_seen_deg(bench: Bench, take: Take, axis: int) -> float:
     assert take.follower
-    return float(np.interp(take.follower.moved_at_s - bench.rig.camera.latency_s, *take.read(axis)))
+    return float(
+        np.interp(take.follower.advanced_at_s - bench.rig.camera.latency_s, *take.read(axis))
+    )
 
 
 def _picture_stopped(bench: Bench, take: Take, axis: int) -> bool:
     """The readings have gone on without it, by more than any backlash explains."""
-    if take.follower is None or bench.now_s - take.follower.moved_at_s < STILL_S:
+    if take.follower is None or bench.now_s - take.follower.advanced_at_s < STILL_S:
         return False
     allowed_deg = KEEP_CLEAR_DEG
-    if not take.follower.shift_px.round().any():  # it has yet to start
+    if math.isinf(take.follower.advanced_at_s):  # it has yet to start
         rate_deg_s = RATE_SHARE * bench.limits[axis].max_rate_deg_s
         allowed_deg += bench.habits.take_up_deg + rate_deg_s * bench.habits.lag_s
     return abs(bench.angles_deg[axis] - _when_last_seen_deg(bench, take, axis)) > allowed_deg

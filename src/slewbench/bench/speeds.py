@@ -16,13 +16,12 @@ from slewbench.tracker.types import YawPitch, clamp
 DWELL_DEG, DWELL_S = 1.0, (0.45, 1.0)
 TREND_INDICES = 6
 SLOWEST_DEG_S, FASTEST_DEG_S = 0.001, 1000.0
-UNPROVEN_SHARE = 0.3
-"""Of the limit: the rate for getting about while the table may be badly wrong."""
 
 
 def measure_speeds(bench: Bench, measured: list[list[float]]) -> None:
     """Adds to each axis's list the speeds that this round can reach."""
-    about_deg_s = UNPROVEN_SHARE * min(limits.max_rate_deg_s for limits in bench.limits)
+    # It gets about no faster than a speed that has been seen to be within the limit.
+    about_deg_s = max(bench.habits.gentle_deg_s, min(max([0.0, *each[:-1]]) for each in measured))
     bench.engage(bench.middle_deg, about_deg_s)
     ways, last = [1.0, 1.0], YawPitch(0.0, 0.0)
     while any(speeds := [next_speed(bench, axis, measured[axis]) for axis in (0, 1)]):
@@ -42,6 +41,7 @@ def measure_speeds(bench: Bench, measured: list[list[float]]) -> None:
         bench.hold(rates, bench.answer_s + ramp_s + lag_s)
         with bench.recording(filmed=bench.reckons) as take:
             bench.hold(rates, dwell_s - 2 * bench.answer_s + bench.abilities.exchange_s)
+        about_deg_s = max(about_deg_s, min(map(abs, last)))
         last, lens = rates, bench.rig.camera.lens
         for axis in np.flatnonzero(speeds).tolist():
             speed = abs((take.seen(axis, lens) if bench.reckons else take.read(axis)).rate_deg_s)

@@ -24,7 +24,7 @@ NO_ANGLES = "the head reports no angles to scale the picture by"
 def find_signs(job: Job, ledger: Ledger) -> None:
     """The picture is taken to be as the rig file says. Anything but signs is for `check`."""
     strokes = probe_wiring(job)
-    if job.physical_camera == job.physical_head and any(s.shift_px is None for s in strokes):
+    if job.sees and any(s.shift_px is None for s in strokes):
         raise PoorFit(NO_TEXTURE)
     faults = [each.text for each in job.result.findings if each.kind != "reading-sign"]
     rig, found = job.rig, diagnosis.explanations(job.rig, strokes)
@@ -59,7 +59,8 @@ def find_speeds(job: Job, ledger: Ledger) -> None:
     measured: list[list[float]] = [[], []]
     for _ in range(MAX_SPEED_ROUNDS):
         counts = list(map(len, measured))
-        with job.connected(job.unmeasured()) as bench:
+        # The way home is at full rate, so it waits for the true table.
+        with job.connected(job.unmeasured(), returns=False) as bench:
             if bench.reckons and not bench.sees:
                 return
             speeds.measure_speeds(bench, measured)

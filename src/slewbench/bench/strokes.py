@@ -15,6 +15,7 @@ from slewbench.tracker.types import STILL
 REACH_DEG = 0.8
 """To each side. Twice this stays under 2°, with the distance that it takes to stop."""
 RATE_DEG_S = 1.0
+PACE_S, TOO_SLOW_DEG_S, QUICKER = 1.0, 0.35, 1.18
 SETTLED_S = 0.3
 MOVED_PX, MOVED_DEG = 1.0, 0.12
 LAG_MARGIN_S = 0.15
@@ -41,6 +42,9 @@ class Stroke(NamedTuple):
 def make_strokes(bench: Bench) -> list[Stroke]:
     """Also learns the rig's habits."""
     strokes, lags_s = [], []
+    for axis, speeds in zip(bench.rig.turntable.axes, bench.abilities.speeds_deg_s, strict=True):
+        if speeds and not axis.speeds_deg_s:  # a guessed table can be ten times too slow
+            bench.habits.gentle_deg_s = min(bench.habits.gentle_deg_s, speeds[0])
     for axis in (0, 1):
         stroke, lag_s = _stroke(bench, axis, REACH_DEG)
         witnessed = stroke.shift_px is not None or stroke.pots_deg != (None, None)
@@ -87,17 +91,25 @@ def _change_deg(before_deg: Array, after_deg: Array, way: float) -> float:
 
 def _nudge(bench: Bench, take: Take, axis: int, way: float, distance_deg: float) -> None:
     """Trusts no sign, nor the gearing: it ends when any reading has changed by the distance."""
-    from_deg, began_s = bench.angles_deg[axis], bench.now_s
-    pots_deg = _potentiometers_deg(take)
-    rate_deg_s = max(min(RATE_DEG_S, 0.1 / bench.abilities.exchange_s), bench.creep_deg_s)
+    habits, pots_deg = bench.habits, _potentiometers_deg(take)
+    from_deg = paced_deg = bench.angles_deg[axis]
+    asked_deg, paced_s = 0.0, bench.now_s
     while (gone_deg := abs(bench.stopping_deg[axis] - from_deg)) < distance_deg - 0.02:
-        asked_deg = rate_deg_s * (bench.now_s - began_s)
         # A head may be slower than its table says, but one that reads no change may be turning.
         if asked_deg > (5 * distance_deg + 1 if gone_deg else distance_deg + 0.2):
             break
         if (np.abs(_potentiometers_deg(take) - pots_deg) > distance_deg + 0.15).any():
             break
+        if bench.now_s - paced_s > PACE_S:
+            if 0 < abs(bench.angles_deg[axis] - paced_deg) < TOO_SLOW_DEG_S * PACE_S:
+                habits.gentle_deg_s = min(habits.gentle_deg_s * QUICKER, RATE_DEG_S)
+            paced_deg, paced_s = bench.angles_deg[axis], bench.now_s
+        rate_deg_s = max(
+            min(habits.gentle_deg_s, 0.1 / bench.abilities.exchange_s), bench.least_deg_s
+        )
+        ticked_s = bench.now_s
         bench.tick(on(axis, way * rate_deg_s))
+        asked_deg += rate_deg_s * (bench.now_s - ticked_s)
 
 
 def _potentiometers_deg(take: Take) -> Array:

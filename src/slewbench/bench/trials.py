@@ -163,7 +163,7 @@ class Trials:
         angles_deg = [0.0]
         while angles_deg[-1] < step_deg:
             wanted: YawPitch = approach(on(axis, angles_deg[-1]), on(axis, step_deg), limits)
-            wanted_deg_s = min(max(wanted[axis], self._bench.creep_deg_s), top_deg_s)
+            wanted_deg_s = self._bench.paced_deg_s(wanted[axis], top_deg_s)
             rate_deg_s += clamp(wanted_deg_s - rate_deg_s, -change_deg_s, change_deg_s)
             angles_deg.append(angles_deg[-1] + rate_deg_s * tick_s)
         return Trace(np.arange(len(angles_deg), dtype=float) * tick_s, np.array(angles_deg))

@@ -12,7 +12,7 @@ RATE_DEG_S = 0.8
 BACK_DEG, RUN_UP_DEG, RUN_ON_DEG = 0.7, 0.45, 1.0
 """A head with no watchdog ends as far to one side of its start as it began to the other."""
 PLAY_TAKEN_DEG = 0.08
-MAX_RUN_UP_S, MAX_SILENCE_S = 5.0, 1.5
+MAX_RUN_UP_S, MAX_SILENCE_S = 10.0, 1.5
 STOPPED_SHARE = 0.75
 
 
@@ -32,8 +32,9 @@ def try_watchdog(bench: Bench, least_s: float = 0.0) -> Watchdog | None:
     yaw_deg, pitch_deg = bench.angles_deg
     way = 1.0 if yaw_deg < (low_deg + high_deg) / 2 else -1.0
     speeds = bench.abilities.speeds_deg_s[0] or (RATE_DEG_S,)
-    rates = on(0, way * min(speeds, key=lambda speed: abs(speed - RATE_DEG_S)))
-    bench.travel(YawPitch(yaw_deg - way * BACK_DEG, pitch_deg), 2 * RATE_DEG_S)
+    gentle_deg_s = min(RATE_DEG_S, bench.habits.gentle_deg_s)
+    rates = on(0, way * min(speeds, key=lambda speed: abs(speed - gentle_deg_s)))
+    bench.travel(YawPitch(yaw_deg - way * BACK_DEG, pitch_deg), bench.habits.gentle_deg_s)
     bench.hold(on(0, 0.0), bench.habits.lag_s * bench.reckons)
     with bench.recording(filmed=bench.reckons) as take:
         from_deg, began_s = bench.angles_deg.yaw, bench.now_s

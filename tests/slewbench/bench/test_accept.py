@@ -42,7 +42,7 @@ def test_each_shortfall_is_named_in_html_and_junit(cli, small_options, tmp_path)
 def test_the_picture_finds_a_stop_that_steps_cannot(small):
     hidden = {"rig.turntable.protocol": "grbl", "truth.turntable.yaw.range_deg": [-12, 25]}
     result = slewbench.accept(overrides=small | NARROW | hidden)
-    assert failed(result) == {"yaw range, low end"}
+    assert failed(result) == {"yaw range, low end"}, result.headline
     assert result.row("yaw range, low end").value == pytest.approx(-17, abs=0.7)
 
 

@@ -93,12 +93,13 @@ def test_the_curve_lets_the_guard_near_the_limit(calibrated):
     def reached_deg(rig):
         span = {"truth.turntable.yaw.potentiometer.span_deg": 310.0} if rig else {}
         own = {"truth.turntable.yaw.potentiometer.curve_deg": [], "start.offset_deg": [65, 0]}
+        own["rig.turntable.yaw.backlash_deg"] = 0.05
         plan = Plan(load("parked", rig, span | own), aimed=False)
         with plan.connect_head() as runner:
             runner.go_to(YawPitch(90.0, 0.0))
             return plan.sim_head.table.angles_deg(runner.now_s).yaw
 
-    assert reached_deg(None) < 78 < 78.5 < reached_deg(calibrated.rig_file) < 80
+    assert reached_deg(None) < 78 < 79 < reached_deg(calibrated.rig_file) < 80
 
 
 @pytest.mark.usefixtures("without_truth")

@@ -78,7 +78,7 @@ def test_a_jammed_motor_is_not_taken_for_a_dead_potentiometer(small):
 def test_a_blank_wall_does_not_pass(small):
     result = slewbench.check(overrides=small | {"scene.floor": "blank", "scene.backdrop": "blank"})
     assert (result.verdict, result.findings) == ("fail", [])
-    assert result.row("yaw: picture moved").status == "not measured"
+    assert "too little still detail" in result.headline
 
 
 def test_the_command_prints_the_line_and_writes_a_rig_file_that_passes(
