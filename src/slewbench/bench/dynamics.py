@@ -8,7 +8,14 @@ import numpy as np
 from slewbench.bench.fitting import Estimate, PoorFit, spread
 from slewbench.bench.moves import Bench
 from slewbench.bench.optics import NO_TEXTURE
-from slewbench.bench.response import fit_latency, fit_response, lurch, rig_response
+from slewbench.bench.response import (
+    RATE_SPAN_S,
+    fit_latency,
+    fit_response,
+    flat_out,
+    lurch,
+    rig_response,
+)
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.types import AXES
 
@@ -79,6 +86,12 @@ def measure_dynamics(bench: Bench, lens: Lens | None, plays_deg: list[float]) ->
         top = found.get("top_deg_s")
         if start.twin:  # its driver asks no more than the device says that it can do
             top = Estimate(take.read(axis).fastest_deg_s(STEADY_S), tried_deg_s / 200)
+        limit_deg_s = bench.limits[axis].max_rate_deg_s
+        if top and tried_deg_s < 0.99 * limit_deg_s:  # for want of room, or to keep the picture
+            run, had_room = flat_out(bench, axis, found["accel_deg_s2"].value, filmed=False)
+            if had_room:
+                tried_deg_s = limit_deg_s
+                top = Estimate(run.read(axis).fastest_deg_s(RATE_SPAN_S), limit_deg_s / 200)
         held_back = top and top.value < min(0.985 * tried_deg_s, tried_deg_s - 3 * top.sigma)
         axes.append(
             AxisDynamics(

@@ -91,7 +91,7 @@ class Follower:
 
     def _detail(self, image: Image) -> Image:
         """Each pixel against its surroundings, which a change of exposure leaves alone."""
-        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.shape[2] == 3 else image[..., 0]
         width_px, height_px = self._size_px.tolist()
         whole = grey[: height_px * self._bin, : width_px * self._bin].astype(np.float32)
         small = cv2.resize(whole, (width_px, height_px), interpolation=cv2.INTER_AREA)

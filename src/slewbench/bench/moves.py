@@ -15,6 +15,7 @@ from slewbench.hw.coarse import REST_SHARE
 from slewbench.rigs.runner import Capture, Runner
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.loss import approach
+from slewbench.tracker.pixels import Levels
 from slewbench.tracker.types import STILL, Abilities, Bounds, Image, YawPitch, clamp
 
 TICK_S = 0.02
@@ -76,6 +77,7 @@ class Bench:
         self.answer_s = self.abilities.command_delay_s + 2 * self.abilities.exchange_s + TICK_S
         """From a request until a reading shows its effect."""
         self._take: Take | None = None
+        self._levels: Levels | None = None
         self._frame_at_s = runner.now_s
         self._stride = math.ceil(self.rig.camera.fps / MAX_FOLLOWED_FPS)
 
@@ -124,7 +126,10 @@ class Bench:
                 yield capture
 
     def pixels(self, capture: Capture) -> Image:
-        return capture.draw(Bounds(0, 0, *self.rig.camera.size_px))
+        """In 8 bits, which a thermal camera's are not."""
+        image = capture.draw(Bounds(0, 0, *self.rig.camera.size_px))
+        self._levels = self._levels or Levels(image)
+        return self._levels.native(image)
 
     def follow(self, rates_at: Callable[[float], YawPitch], duration_s: float) -> None:
         began_s = self.now_s

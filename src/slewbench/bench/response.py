@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slewbench.bench.fitting import Estimate, PoorFit, Unknown, fit, rms, spread
-from slewbench.bench.moves import Bench, on
+from slewbench.bench.moves import LIMIT_CLEARANCE_DEG, Bench, on
 from slewbench.bench.takes import Take, Trace
 from slewbench.bench.twin import Twin
 from slewbench.rigs.protocols import protocol_of
 from slewbench.sim.turntable.ramp import Motion, StepLimits, ramp
 from slewbench.tracker.lens import Array
+from slewbench.tracker.types import AXES, STILL, clamp
 
 LURCHES = (
     *((1.0, 1.0), (0.0, 0.6), (0.45, 0.7), (-1.0, 1.5), (0.0, 0.5), (-0.3, 0.8), (0.7, 0.9)),
@@ -27,6 +28,7 @@ DELAYS_S = np.arange(-0.1, 2.5, 0.03)
 SPAN_S = 0.4
 """Motion is compared over this long, so that small errors of rate do not add up."""
 USUAL_MISS_DEG = 0.03
+RATE_SPAN_S = 0.5
 MIN_SAMPLES = 15
 
 
@@ -107,6 +109,23 @@ def lurch(bench: Bench, axis: int, at_most_deg_s: float) -> Lurch:
             bench.hold(on(axis, real_speed_deg_s(bench, axis, share * top_deg_s)), beats * beat_s)
         bench.rest()
     return Lurch(take, max(abs(command.rates_deg_s[axis]) for command in take.commands))
+
+
+def flat_out(bench: Bench, axis: int, accel_deg_s2: float, filmed: bool) -> tuple[Take, bool]:
+    """A run at the top rate, and whether the range had room for the whole of it."""
+    low_deg, high_deg, top_deg_s, _ = bench.limits[axis]
+    top_deg_s = real_speed_deg_s(bench, axis, top_deg_s)
+    run_s = 2 * top_deg_s / accel_deg_s2 + 2 * RATE_SPAN_S + bench.answer_s
+    needed_deg = top_deg_s * run_s / 2 + top_deg_s**2 / accel_deg_s2
+    reach_deg = min(needed_deg, (high_deg - low_deg) / 2)
+    middle_deg = clamp(bench.middle_deg[axis], low_deg + reach_deg, high_deg - reach_deg)
+    bench.travel(bench.middle_deg._replace(**{AXES[axis]: middle_deg - reach_deg}))
+    bench.hold(STILL, bench.habits.lag_s * filmed)
+    with bench.recording(filmed) as take:
+        bench.hold(on(axis, top_deg_s), run_s)
+        bench.rest()
+    steady_deg = top_deg_s**2 / accel_deg_s2 + top_deg_s * (RATE_SPAN_S + 2 * bench.answer_s)
+    return take, steady_deg + 2 * LIMIT_CLEARANCE_DEG < high_deg - low_deg
 
 
 def fit_response(

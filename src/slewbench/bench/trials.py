@@ -10,14 +10,13 @@ from slewbench.bench.dynamics import PICTURES_PER_S
 from slewbench.bench.fitting import Estimate
 from slewbench.bench.moves import Bench, on
 from slewbench.bench.potentiometers import has_potentiometer
-from slewbench.bench.response import Response, real_speed_deg_s, rig_response
+from slewbench.bench.response import RATE_SPAN_S, Response, flat_out, real_speed_deg_s, rig_response
 from slewbench.bench.takes import Take, Trace
 from slewbench.reports.bench_result import Chart, Row, Series
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.loss import approach
 from slewbench.tracker.types import AXES, STILL, YawPitch, clamp
 
-RATE_SPAN_S = 0.5
 STEP_DEG, SLOWER_SHARE = 8.0, 1.2
 RETURNS = 4
 FREQUENCIES_HZ, CYCLES = (0.5, 1.0, 2.0), 2
@@ -36,21 +35,10 @@ class Trials:
         self.charts: list[Chart] = []
 
     def rate(self, axis: int) -> Iterator[Row]:
-        bench = self._bench
-        low_deg, high_deg, top_deg_s, accel_deg_s2 = bench.limits[axis]
-        top_deg_s = real_speed_deg_s(bench, axis, top_deg_s)
-        run_s = 2 * top_deg_s / accel_deg_s2 + 2 * RATE_SPAN_S + bench.answer_s
-        reach_deg = min(
-            top_deg_s * run_s / 2 + top_deg_s**2 / accel_deg_s2, (high_deg - low_deg) / 2
-        )
-        from_deg = (
-            clamp(bench.middle_deg[axis], low_deg + reach_deg, high_deg - reach_deg) - reach_deg
-        )
-        bench.travel(bench.middle_deg._replace(**{AXES[axis]: from_deg}))
-        bench.hold(STILL, bench.habits.lag_s)
-        with bench.recording(filmed=top_deg_s <= self._fastest_seen_deg_s) as take:
-            bench.hold(on(axis, top_deg_s), run_s)
-            bench.rest()
+        bench, limits = self._bench, self._bench.limits[axis]
+        top_deg_s = real_speed_deg_s(bench, axis, limits.max_rate_deg_s)
+        filmed = top_deg_s <= self._fastest_seen_deg_s
+        take, _ = flat_out(bench, axis, limits.max_accel_deg_s2, filmed)
         trace, note = self._trace(take, axis)
         rate_deg_s = trace.fastest_deg_s(RATE_SPAN_S)
         least_deg_s = self._limits.rate_share * top_deg_s
