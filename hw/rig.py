@@ -1,5 +1,6 @@
 """The rig file. Rate, ranges and torque are the turntable's specification; the rest is assumed."""
 
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
@@ -16,6 +17,7 @@ SIM = "sim"
 USUAL_BAUD = {"pelco-d": 9600, "visca": 9600}
 MAX_SIDE_PX = 4096
 MAX_STEP_RATE_HZ = 1e6
+SAME_MODE_FPS_SHARE = 0.12
 Side = Annotated[int, Field(ge=32, le=MAX_SIDE_PX)]
 Angle = Annotated[float, Field(ge=-170, le=170)]
 
@@ -48,6 +50,12 @@ class CameraSettings(Settings):
     distortion_k1: float = Field(
         0.0, ge=-5, le=5, description="Radial distortion, as OpenCV's k1. Negative is barrel."
     )
+    flip: Annotated[Literal["none", "horizontal", "vertical"], AnyCase] = Field(
+        "none", description="The picture is a mirror image, left to right or top to bottom."
+    )
+    roll_deg: float = Field(
+        0.0, ge=-180, le=180, description="The picture is turned clockwise; 180 is upside down."
+    )
     latency_s: float = Field(0.04, ge=0, le=2, description="Middle of the exposure to delivery.")
     jitter_s: float = Field(0.002, ge=0, le=0.2, description="Standard deviation of the latency.")
     exposure_s: float = Field(
@@ -64,7 +72,7 @@ class CameraSettings(Settings):
 
     @property
     def lens(self) -> Lens:
-        return Lens(self.size_px, self.hfov_deg, self.distortion_k1)
+        return Lens(self.size_px, self.hfov_deg, self.distortion_k1, self.roll_deg, self.flip)
 
     @model_validator(mode="after")
     def _lens_does_not_fold(self) -> Self:
@@ -89,6 +97,19 @@ class PotentiometerSettings(Settings):
         1.0, ge=0, le=100, description="Standard deviation of one sample; a reading averages 16."
     )
     reversed: bool = Field(False, description="The voltage falls as the angle grows.")
+    curve_deg: tuple[tuple[float, float], ...] = Field(
+        (), max_length=1000, description="Measured pairs of an angle and what is read there."
+    )
+    curve_error_deg: float = Field(
+        0.1, ge=0, le=20, description="The largest error left where the curve applies."
+    )
+
+    @field_validator("curve_deg")
+    @classmethod
+    def _rises(cls, curve: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+        if len(curve) == 1 or any(a[0] >= b[0] or a[1] >= b[1] for a, b in pairwise(curve)):
+            raise ValueError("give two pairs or more, each with both values above the last pair's.")
+        return curve
 
     @property
     def count_deg(self) -> float:
@@ -119,6 +140,9 @@ class AxisSettings(Settings):
         (),
         max_length=256,
         description="The speed of each index, on a head that takes indices. Default: assumed.",
+    )
+    max_disagreement_deg: float = Field(
+        1.3, ge=0.1, le=10, description="Feedback may contradict the motor by this before a stop."
     )
     potentiometer: PotentiometerSettings = PotentiometerSettings()
 
@@ -172,6 +196,17 @@ class TurntableSettings(Settings):
         "model", description="When simulated: a model, or the real `native` firmware under simavr."
     )
     options: dict[str, Any] = Field({}, description="The protocol's own settings.")
+    extra_delay_s: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="From a command to its effect, beyond the protocol's own delay.",
+    )
+    watchdog: bool | None = Field(
+        None, description="It stops by itself when commands cease. Default: as its protocol does."
+    )
+    swapped_motors: bool = Field(False, description="Each motor is on the other's connector.")
+    swapped_potentiometers: bool = Field(False, description="Likewise the potentiometers.")
     yaw: AxisSettings = AxisSettings()
     pitch: PitchSettings = PitchSettings()
 
@@ -206,6 +241,46 @@ class HostSettings(Settings):
     )
 
 
+class CalibrationSettings(Settings):
+    size_px: tuple[Side, Side] | None = Field(
+        None, description="The picture's size when `calibrate` measured the camera."
+    )
+    fps: float | None = Field(None, ge=1, le=500, description="Its frame rate then.")
+    uncertainty: dict[str, Annotated[float, Field(ge=0)]] = Field(
+        {},
+        description='One standard deviation of each measured key, as "camera.latency_s" = 0.001.',
+    )
+
+    def staleness(self, camera: CameraSettings) -> list[str]:
+        """A warning, if this is not the mode that was measured."""
+        size_px, fps = self.size_px or camera.size_px, self.fps or camera.fps
+        if size_px == camera.size_px and abs(camera.fps / fps - 1) <= SAME_MODE_FPS_SHARE:
+            return []
+        return [
+            "The calibration is stale: it was made at {}×{} and {:g} frames/s, and the camera now "
+            "gives {}×{} at {:g}. Its field of view and delay may differ. Run `slewbench "
+            "calibrate` again.".format(*size_px, fps, *camera.size_px, camera.fps)
+        ]
+
+
+class AcceptanceSettings(Settings):
+    """What `accept` allows, beside the values in the rest of the file."""
+
+    rate_share: float = Field(0.95, gt=0, le=1, description="Of each top rate, and of `fps`.")
+    accel_share: float = Field(0.85, gt=0, le=1, description="Of each acceleration.")
+    excess_share: float = Field(0.1, ge=0, le=10, description="More backlash or delay than stated.")
+    range_margin_deg: float = Field(
+        1.5, ge=0, le=90, description="Short of a limit, beyond what the guard keeps clear."
+    )
+    overshoot_deg: float = Field(0.2, ge=0, le=10, description="Past the end of a step.")
+    settle_band_deg: float = Field(0.1, gt=0, le=2, description="A step has settled within this.")
+    repeatability_deg: float = Field(0.1, gt=0, le=10, description="Spread of returns to a place.")
+    watchdog_s: float = Field(0.5, gt=0, le=1.5, description="Turning on, once commands cease.")
+    waive: tuple[Annotated[str, Field(min_length=3)], ...] = Field(
+        (), description="Rows whose names hold any of these are shown and not required."
+    )
+
+
 class Choice(Settings):
     """A tracker or controller by name. Every other key is one of its own settings."""
 
@@ -233,3 +308,5 @@ class Rig(Settings):
     tracker: TrackerChoice = TrackerChoice()
     controller: ControllerChoice = ControllerChoice()
     loss: LossSettings = LossSettings()
+    acceptance: AcceptanceSettings = AcceptanceSettings()
+    calibration: CalibrationSettings = CalibrationSettings()

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from slewbench.hw.camera import PhysicalCamera
 from slewbench.hw.journal import Entry
 from slewbench.hw.rig import MAX_SIDE_PX, SIM, CameraSettings
+from slewbench.hw.wiring import fitted_driver
 from slewbench.rigs.cameras import LiveCamera, PannedCamera, RenderedCamera
 from slewbench.rigs.port_head import PortHead
 from slewbench.rigs.port_process import Opening
@@ -29,15 +30,17 @@ SLOW_LINK_SHARE = 1.05
 class Plan:
     """All that can be checked and built before any port or camera is opened."""
 
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
+    def __init__(self, setup: Setup, aimed: bool = True) -> None:
+        """Unless it is to be `aimed` at the car, connecting moves nothing."""
+        self.setup, self._aimed = setup, aimed
         turntable = setup.rig.turntable
         self.simulated_head, self.rendered = turntable.port == SIM, setup.rig.camera.source == SIM
         self.in_lockstep = self.simulated_head and self.rendered
-        self._driver = protocol_of(turntable, setup.name_rig_key).driver(turntable)
+        self._driver = fitted_driver(protocol_of(turntable, setup.name_rig_key).driver, turntable)
+        self.abilities = self._driver.abilities
         if self.simulated_head:
             self._device = device_of(setup.truth.turntable, setup.name_truth_key)
-        self.world = World(setup) if self.rendered else None
+        self.world = World(setup, aimed) if self.rendered else None
         self.duration_s = self.world.duration_s if self.world else setup.scenario.duration_s
         self.notes = [*setup.notes, *(self.world.notes if self.world else ()), *self._warnings()]
 
@@ -135,7 +138,7 @@ class Plan:
             camera.lost_steps = self.sim_head.table.lost_steps
             camera.rides_on_head = scenario.scene.footage is None
             runner.wait_until(0.0)
-        else:
+        elif self._aimed:
             runner.go_to(world.start_deg)
         return runner
 

@@ -1,0 +1,98 @@
+"""`slewbench calibrate`: measure a rig into a rig file, and test that file on a new manoeuvre."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from slewbench.bench import potentiometers, stages
+from slewbench.bench.dynamics import measure_dynamics
+from slewbench.bench.fitting import PoorFit
+from slewbench.bench.job import Job, Out, writable
+from slewbench.bench.ledger import Ledger
+from slewbench.bench.rig_file import commented, own_table
+from slewbench.bench.validation import validate
+from slewbench.hw.addresses import redacted
+from slewbench.reports.bench_result import BenchResult
+from slewbench.reports.folder import replacing
+from slewbench.tracker.types import AXES
+
+
+def calibrate(
+    rig: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    at_deg: Sequence[float] | None = None,
+    folder: Out = None,
+    overwrite: bool = False,
+    report: bool = True,
+    progress: bool = False,
+    confirm: Callable[[], None] | None = None,
+) -> BenchResult:
+    """Measure the rig. The rig file `out` is written only if the verdict is "pass".
+
+    `result.calibrated` maps dotted rig keys to their new values. `folder` is for the report.
+    """
+    path = None if out is None else writable(Path(out), "--out", overwrite)
+    job = Job("calibrate", rig, overrides, seed, at_deg, progress, confirm)
+    job.result.command += f" --out {path or 'FILE'}"
+    with job.recorded(folder, overwrite, report) as result:
+        ledger = Ledger(job)
+        job.announce(f"The head may turn {job.whole_range()}, and then comes back.")
+        try:
+            _measure(job, ledger)
+        except PoorFit as reason:
+            result.verdict, result.headline = "poor fit", f"{reason} No rig file was written."
+            result.rows = [row for row in result.rows if row.max is not None]
+        else:
+            result.verdict = "pass"
+            result.headline = "The model predicts a manoeuvre that it was not fitted to."
+            result.calibrated = job.changes
+            if path:
+                _write(job, ledger, path, overwrite)
+    return result
+
+
+def _measure(job: Job, ledger: Ledger) -> None:
+    job.say("Finding which way each axis turns.")
+    stages.find_signs(job, ledger)
+    if any(job.abilities.speeds_deg_s):
+        stages.find_speeds(job, ledger)
+    with job.connected(job.unmeasured()) as bench:
+        lens = stages.find_optics(job, ledger, bench)
+        fitted = [axis for axis in (0, 1) if potentiometers.has_potentiometer(bench, axis)]
+        if fitted:
+            job.say("Sweeping the potentiometers over the whole range.")
+            stages.find_potentiometers(job, ledger, bench, fitted, lens is not None)
+        if bench.reckons and lens is None:
+            raise PoorFit("This head reports no angles, and no camera rides on it to show them.")
+        job.say("Timing starts, stops and reversals.")
+        plays_deg = [axis.backlash_deg for axis in job.rig.turntable.axes]
+        stages.enter_dynamics(job, ledger, bench, measure_dynamics(bench, lens, plays_deg))
+        for name in AXES:
+            if (key := f"turntable.{name}.backlash_deg") not in job.changes:
+                ledger.skip(f"{name} backlash", key, "neither a camera nor a potentiometer sees it")
+    job.say("Predicting a manoeuvre that was not fitted.")
+    with job.connected({}) as bench:
+        validate(bench, job.result, lens)
+
+
+def _write(job: Job, ledger: Ledger, path: Path, overwrite: bool) -> None:
+    table = own_table(job.setup, job.changes, path.parent)
+    calibration = table.get("calibration", {})
+    uncertainty = calibration.get("uncertainty", {}) | ledger.uncertainty
+    table["calibration"] = calibration | {"uncertainty": uncertainty}
+    heading = (
+        f"Measured by `slewbench calibrate` on {date.today()}. With --rig, this is both what the "
+        "controller believes and what the simulator does. A ± is one standard deviation."
+    )
+    for row in job.result.rows:
+        heading += f"\nNot measurable: {row.name}; {row.note}." * (row.status == "not measurable")
+    text = commented(table, heading, ledger.comments)
+    with replacing(writable(path, "--out", overwrite)) as file:
+        if redacted(text) != text:  # the file needs the camera's password, to be of use
+            Path(file.name).chmod(0o600)
+        file.write(text)
+    job.result.rig_file = path
