@@ -14,7 +14,7 @@ GREY_SHARE = 0.25
 
 
 def _surroundings(rng: np.random.Generator) -> Overrides:
-    """Any paint on any floor, in colour or grey, among clutter, and half the time in fading light."""
+    """Any paint on any floor, in colour or grey, among clutter, and often in changing light."""
     overrides: Overrides = {
         "car.colour": str(rng.choice(list(COLOURS))),
         "scene.floor": str(rng.choice(FLOORS)),
@@ -61,6 +61,18 @@ def occlusion(rng: np.random.Generator) -> Overrides:
     }
 
 
+def decoy(rng: np.random.Generator) -> Overrides:
+    """The same, with an identical car parked in view while ours is hidden."""
+    overrides = occlusion(rng)
+    range_m = overrides["car.waypoints_m"][1][1] - 1.6
+    twin = {
+        "waypoints_m": [[rng.uniform(-0.3, 0.3), range_m]],
+        "heading_deg": float(rng.choice((-90.0, 90.0)) + rng.uniform(-20, 20)),
+        "colour": overrides["car.colour"],
+    }
+    return overrides | {"scene.lookalikes": [twin]}
+
+
 def lookalike(rng: np.random.Generator) -> Overrides:
     """An identical car crosses just in front or just behind, either way, and overlaps ours."""
     range_m, side = rng.uniform(5.0, 8.0), rng.choice((-1.0, 1.0))
@@ -101,5 +113,5 @@ def absence(rng: np.random.Generator) -> Overrides:
 
 
 FAMILIES: dict[str, Callable[[np.random.Generator], Overrides]] = {
-    family.__name__: family for family in (drive, occlusion, lookalike, absence)
+    family.__name__: family for family in (drive, occlusion, decoy, lookalike, absence)
 }

@@ -101,9 +101,9 @@ class Appearance:
         """How alike in colour the sighting and the object are, from 0 to 1."""
         return self.colours.resemblance(seen.bins, _in_patch(seen.pose, seen.window))
 
-    def learn(self, seen: Sighting, pose: Pose, weight: float) -> None:
-        """`pose` is where the object was finally judged to be."""
-        self.views.learn(seen.view, seen.pose, pose, self.filter.weights, weight)
+    def learn(self, seen: Sighting, pose: Pose, weight: float, haste: float) -> None:
+        """`pose` is where the object was finally judged to be. `haste` speeds up the view alone."""
+        self.views.learn(seen.view, seen.pose, pose, self.filter.weights, weight * haste)
         self._lessons += 1
         if self._lessons % 2:  # taking turns halves the cost, and neighbouring frames are alike
             self.colours.learn(seen.bins, _in_patch(pose, seen.window), weight)

@@ -25,15 +25,16 @@ from slewbench.tracker.jit import kernel
 from slewbench.tracker.types import clamp
 
 SIDE_CELLS = 14
-SPAN = 1.3
+SPAN = 1.17
 """A close-up's size, in boxes."""
 DAMPING = 0.02
 ASPECT_DAMPING = 0.3
 """Makes a change of shape need more evidence than a change of size."""
 SIZE_PRIOR = 0.3
-ASPECT_PRIOR = 0.3
-TURN_PRIOR = 3.0
-TOLERANCE = 0.75
+ASPECT_PRIOR = 1.2
+TURN_PRIOR = 4.5
+"""These resist change most where the match is poor, as it is on an object that deforms."""
+TOLERANCE = 0.7
 """A cell whose mismatch is this many times the mean counts half."""
 
 _PLACES = (np.arange(SIDE_CELLS) - (SIDE_CELLS - 1) / 2) / SIDE_CELLS
@@ -94,7 +95,7 @@ def align(old: Floats, new: Floats, pose: Pose, mismatch: Floats, limit: float) 
     normal, pull = np.zeros((5, 5)), np.zeros((5, 1))
     _compare(old, new, products)
     _accumulate(products, mismatch, _WITH_EDGES, pose.w / pose.h, TOLERANCE, normal, pull)
-    _damp(normal, DAMPING, ASPECT_DAMPING, SIZE_PRIOR, ASPECT_PRIOR, TURN_PRIOR)
+    _damp(normal)
     x, y, w, h, turn_rad = cv2.solve(normal, pull)[1].ravel().tolist()
     shares = (SPAN * x, SPAN * y, w, h, turn_rad)
     return Change(*[clamp(share / SIDE_CELLS, -limit, limit) for share in shares])
@@ -161,14 +162,14 @@ def _accumulate(
 
 
 @kernel
-def _damp(normal: NDArray[np.float64], damping: float, aspect_damping: float, sp, ap, tp) -> None:
+def _damp(normal: NDArray[np.float64]) -> None:
     stiffness = (normal[2, 2] + normal[3, 3]) / 2 + 1e-6
     for i in range(5):
-        normal[i, i] += damping * stiffness
-    normal[4, 4] += tp
+        normal[i, i] += DAMPING * stiffness
+    normal[4, 4] += TURN_PRIOR
     for i in range(2, 4):
-        normal[i, i] += aspect_damping * stiffness + sp + ap
-        normal[i, 5 - i] -= aspect_damping * stiffness + ap
+        normal[i, i] += ASPECT_DAMPING * stiffness + ASPECT_PRIOR + SIZE_PRIOR
+        normal[i, 5 - i] -= ASPECT_DAMPING * stiffness + ASPECT_PRIOR
 
 
 @kernel

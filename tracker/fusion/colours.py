@@ -9,7 +9,7 @@ from slewbench.tracker.types import Box
 
 OBJECT_RATE = 0.025
 SURROUND_RATE = 0.08
-SURROUND_WEIGHT = 2.2
+SURROUND_WEIGHT = 2.5
 """Some background is always in the box, so a colour found equally in both is background."""
 SURROUND_GAP = 1.3
 """The surround starts this many boxes out, so a part that sticks out is not learned as it."""

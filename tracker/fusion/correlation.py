@@ -20,12 +20,12 @@ from slewbench.tracker.jit import kernel
 
 BELL_SIGMA = 0.08
 """As a share of the box."""
-SUPPORT = 1.1
+SUPPORT = 0.95
 """The filter's size, in boxes."""
-STEP = 0.38
+STEP = 0.33
 REHEARSAL_STEP = 0.26
 FIRST_STEPS = 12
-POWER_FLOOR = 0.3
+POWER_FLOOR = 0.25
 """As a share of the mean power. Frequencies with less than this are learned slowly."""
 LEAK = 0.015
 REHEARSED_WINDOWS = 16

@@ -44,7 +44,8 @@ class Transform:
 
     def forward(self, cells: Floats) -> Spectrum:
         """The spectrum of the tapered window."""
-        return self._tapered_down @ (cells @ self._tapered_across).view(np.complex64)
+        rows: Spectrum = (cells @ self._tapered_across).view(np.complex64)
+        return self._tapered_down @ rows
 
     def inverse(self, spectrum: Spectrum) -> Floats:
         return (self._up @ spectrum).view(np.float32) @ self._back

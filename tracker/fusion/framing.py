@@ -6,6 +6,7 @@ to the outline as far as that side is clear, and otherwise where the alignment p
 """
 
 import math
+from typing import NamedTuple
 
 from slewbench.tracker.fusion.appearance import Sighting
 from slewbench.tracker.fusion.closeup import Change
@@ -14,88 +15,99 @@ from slewbench.tracker.fusion.pose import Pose
 from slewbench.tracker.fusion.ramp import ramp
 from slewbench.tracker.types import clamp
 
-SHIFT_GAIN = 0.55
-SIZE_GAIN = 0.85
+SHIFT_GAIN = 0.6
+SIZE_GAIN = 0.75
 TURN_GAIN = 0.75
 SIDE_GAIN = 0.5
-MAX_INWARD = 0.03
+MAX_INWARD = 0.024
 MAX_OUTWARD = 0.1
 """The most that the outline pulls a side. Inwards is slow, so that an occluder outruns it."""
-FLICKER = 0.02
+FLICKER = 0.025
 """A side that jumps by this share of the box from frame to frame pulls half as hard."""
 FLICKER_RATE = 0.1
-CLEAR_FROM = 0.44
+CLEAR_FROM = 0.41
 CLEAR_SPAN = 0.3
-LOOSE_MISFIT = 0.28
-"""An operator's box this far from the outline was not drawn to it, and at twice this it is unused."""
+LOOSE_MISFIT = 0.24
+"""A first box this far from the outline was not drawn to it. From twice this, it is unused."""
+SNUG_MISFIT = 0.2
 EARNED_TRUST = 0.02
 """Regained in each frame in which the outline is clear and fits."""
 SPILLED_GAP = 0.25
 SPILLED_SHARE = 0.5
-ASPECT_PULL = 0.004
+ASPECT_PULL = 0.005
 """Without an outline, the shape creeps back to the first: its errors would otherwise add up."""
 MARGIN_SHARE = 0.5
 """Of the gap between the operator's box and the outline, this much is kept."""
-UPRIGHT_PULL = 0.08
+UPRIGHT_PULL = 0.09
 UPRIGHT_RAD = 0.3
 """Smaller angles, and any while the outline is clear, are pulled upright: they are mostly drift."""
-OUTLINED_ABOVE = 0.4
+OUTLINED_ABOVE = 0.6
+
+
+class Fit(NamedTuple):
+    pose: Pose
+    tug: float
+    """How far the outline pulled sides outwards, against the alignment."""
 
 
 class Framing:
-    def __init__(self, seen: Sighting) -> None:
-        first = seen.outline
-        self._first_aspect = seen.pose.w / seen.pose.h
-        self._margins = [MARGIN_SHARE * side for side in first.sides]
-        self._last_gaps = self.gaps(first)
+    def __init__(self, first: Sighting) -> None:
+        self.outline_trust = 1 - ramp(first.outline.misfit, LOOSE_MISFIT, 2 * LOOSE_MISFIT)
+        self._first_aspect = first.pose.w / first.pose.h
+        self._margins = [MARGIN_SHARE * side for side in first.outline.sides]
+        self._last_gaps = self.gaps(first.outline)
         self._flickers = [0.0] * 4
-        self.outline_trust = 1 - ramp(first.misfit, LOOSE_MISFIT, 2 * LOOSE_MISFIT)
 
     def gaps(self, outline: Outline) -> list[float]:
         """How far outwards the outline would put each side."""
         return [side - margin for side, margin in zip(outline.sides, self._margins, strict=True)]
 
-    def clarities(self, outline: Outline) -> list[float]:
-        """For each side, from 0 to 1, how surely the object ends there."""
-        return [
-            self.outline_trust * ramp(_step(outline, beyond), CLEAR_FROM, CLEAR_FROM + CLEAR_SPAN)
-            for beyond in outline.beyond
-        ]
-
     def is_snug(self, outline: Outline) -> bool:
         """Whether a clear outline agrees with the box, which then cannot have drifted."""
-        return sum(self.clarities(outline)) / 4 > 0.6 and max(map(abs, outline.sides)) < 0.1
+        clarity = _clarity(outline.inside, max(outline.around, *outline.beyond))
+        return clarity > 0.5 and outline.misfit < SNUG_MISFIT
 
-    def fit(self, seen: Sighting, change: Change, trust: float, crowding: float) -> Pose:
+    def fit(self, seen: Sighting, change: Change, trust: float, crowding: float) -> Fit:
         """In a crowd the outline may take in a neighbour, so it is set aside."""
+        outline = seen.outline
+        if self.is_snug(outline):
+            self.outline_trust = min(self.outline_trust + EARNED_TRUST, 1.0)
         x, y = SHIFT_GAIN * change.x, SHIFT_GAIN * change.y
         half_w, half_h = trust * SIZE_GAIN * change.w / 2, trust * SIZE_GAIN * change.h / 2
         sides = [half_w - x, half_w + x, half_h - y, half_h + y]
-        clarities = self.clarities(seen.outline)
-        if seen.outline.misfit < LOOSE_MISFIT / 2 and _step(seen.outline, max(seen.outline.beyond)) > CLEAR_FROM:
-            self.outline_trust = min(self.outline_trust + EARNED_TRUST, 1.0)
-        for at, gap in enumerate(self.gaps(seen.outline)):
-            pull = (1 - crowding) * clamp(gap - sides[at], -MAX_INWARD, MAX_OUTWARD)
-            self._flickers[at] += FLICKER_RATE * (
-                abs(gap - self._last_gaps[at]) - self._flickers[at]
-            )
-            self._last_gaps[at] = gap
-            calm = 1 / (1 + (self._flickers[at] / FLICKER) ** 2)
-            clarity = clarities[at]
-            if gap > SPILLED_GAP:  # its end is out of reach, so the sides beside it vouch for it
-                clarity = max(clarity, SPILLED_SHARE * min(clarities[2:] if at < 2 else clarities[:2]))
-            sides[at] += trust * SIDE_GAIN * clarity * calm * pull
+        mean_clarity = tug = 0.0
+        for side, gap in enumerate(self.gaps(outline)):
+            clarity = self.outline_trust * _side_clarity(outline, side) * self._calm(side, gap)
+            mean_clarity += clarity / 4
+            gain = SIDE_GAIN * trust * (1 - crowding) * clarity
+            pull = gain * clamp(gap - sides[side], -MAX_INWARD, MAX_OUTWARD)
+            sides[side] += pull
+            tug += max(pull, 0.0)
 
-        outlined = ramp(sum(clarities) / 4, 0.0, OUTLINED_ABOVE)
+        outlined = ramp(mean_clarity, OUTLINED_ABOVE / 3, OUTLINED_ABOVE)
         turn_rad = trust * (1 - outlined) * TURN_GAIN * change.turn_rad
         angle_rad = math.remainder(seen.pose.angle_rad + turn_rad, math.tau)
         angle_rad *= 1 - UPRIGHT_PULL * max(math.exp(-((angle_rad / UPRIGHT_RAD) ** 2)), outlined)
         x, y, w, h, _ = seen.pose.grown(sides)
         squeeze = (self._first_aspect * h / w) ** (ASPECT_PULL * (1 - outlined) / 2)
-        return Pose(x, y, w * squeeze, h / squeeze, angle_rad)
+        return Fit(Pose(x, y, w * squeeze, h / squeeze, angle_rad), tug)
+
+    def _calm(self, side: int, gap: float) -> float:
+        """From 0 to 1, how still this side of the outline has been keeping."""
+        jump, self._last_gaps[side] = abs(gap - self._last_gaps[side]), gap
+        self._flickers[side] += FLICKER_RATE * (jump - self._flickers[side])
+        return 1 / (1 + (self._flickers[side] / FLICKER) ** 2)
 
 
-def _step(outline: Outline, beyond: float) -> float:
-    """The fall in chance across a side: 0 for none, and nearly 1 for a fall to nothing."""
-    outside = max(beyond, outline.around)
-    return (outline.inside - outside) / (outline.inside + outside + 0.05)
+def _side_clarity(outline: Outline, side: int) -> float:
+    clarity = _clarity(outline.inside, max(outline.beyond[side], outline.around))
+    if outline.sides[side] < SPILLED_GAP:
+        return clarity
+    # The object's end is out of reach, so the two sides beside it vouch for it.
+    beside = max(outline.beyond[2:] if side < 2 else outline.beyond[:2])
+    return max(clarity, SPILLED_SHARE * _clarity(outline.inside, beside))
+
+
+def _clarity(inside: float, outside: float) -> float:
+    """From 0 to 1, how surely the object ends where the chance falls from one to the other."""
+    return ramp((inside - outside) / (inside + outside + 0.05), CLEAR_FROM, CLEAR_FROM + CLEAR_SPAN)

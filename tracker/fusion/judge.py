@@ -10,7 +10,7 @@ FIRST_CONTRAST_SHARE = 0.8
 """The models fit their own first frame better than they will fit any other."""
 FOUND_QUALITY = 0.7
 COLOUR_WEIGHT = 0.5
-CROWD_CHANCE = 0.037
+CROWD_CHANCE = 0.034
 """This much more of the object's colour than usual around the box is a neighbour."""
 CROWD_FADE = 0.97
 CROWD_HABIT_RATE = 0.005

@@ -12,6 +12,8 @@ from slewbench.tracker.types import Hint, clamp
 
 QUICK_RATE = 0.33
 STEADY_RATE = 0.06
+NOISE_SHARE = 0.03
+NOISE_GAIN = 0.55
 SUSPECT_GAIN = 0.08
 STEADY_WANDER = 0.03
 """Boxes a frame off the steady course. Motion is not steady at all from twice this."""
@@ -26,7 +28,8 @@ class Motion:
         self._wander = 0.0
         self._frame_s = 0.0
         self._steps = 0
-        self.jump(x, y)
+        self._place_px = complex(x, y)
+        self._quick_px_s = self._steady_px_s = 0j
 
     @property
     def steadiness(self) -> float:
@@ -36,9 +39,18 @@ class Motion:
         place_px = self._place_px + complex(*hint.shift_px) + self._quick_px_s * hint.dt_s
         return place_px.real, place_px.imag
 
+    def settled(self, hint: Hint, x: float, y: float, size_px: float) -> tuple[float, float]:
+        """A sighting with less of its noise. Only a surprise small enough to be noise is cut."""
+        expected_px = complex(*self.expected(hint))
+        surprise_px = complex(x, y) - expected_px
+        gain = NOISE_GAIN + (1 - NOISE_GAIN) * ramp(abs(surprise_px) / size_px, 0.0, NOISE_SHARE)
+        place_px = expected_px + gain * surprise_px
+        return place_px.real, place_px.imag
+
     def follow(self, hint: Hint, x: float, y: float, size_px: float, suspicion: float) -> None:
         self._steps += 1
         rate = max(WANDER_RATE, 1 / self._steps)
+        steady_rate = max(STEADY_RATE, 1 / self._steps)
         self._frame_s += rate * (hint.dt_s - self._frame_s)
         dt_s = max(hint.dt_s, self._frame_s, 1e-3)  # jitter can put two frames at almost one time
         expected_px = complex(*self.expected(hint))
@@ -46,11 +58,12 @@ class Motion:
         belief = 1 - suspicion * self.steadiness
 
         wander = abs((self._quick_px_s - self._steady_px_s) * dt_s + surprise_px) / size_px
-        self._wander += belief * rate * (min(wander, MAX_WANDER) - self._wander)
+        if self._steps > 1:  # the first step sets the course
+            self._wander += belief * rate * (min(wander, MAX_WANDER) - self._wander)
         self._place_px = expected_px + max(belief, SUSPECT_GAIN) * surprise_px
-        quick_px_s = self._quick_px_s + QUICK_RATE * surprise_px / dt_s
+        quick_px_s = self._quick_px_s + max(QUICK_RATE, 1 / self._steps) * surprise_px / dt_s
         self._quick_px_s = self._steady_px_s + belief * (quick_px_s - self._steady_px_s)
-        self._steady_px_s += belief * STEADY_RATE * (self._quick_px_s - self._steady_px_s)
+        self._steady_px_s += belief * steady_rate * (self._quick_px_s - self._steady_px_s)
 
     def coast(self, hint: Hint, coasted: float, width_px: int, height_px: int) -> None:
         """Carry on unseen, ever more slowly as `coasted` passes 1, and stay in the picture."""
@@ -59,6 +72,9 @@ class Motion:
         self._quick_px_s = self._steady_px_s * self.steadiness * math.exp(-coasted * coasted)
 
     def jump(self, x: float, y: float) -> None:
-        """The leap on finding the object again is not a velocity."""
+        """A correction, or the leap on finding the object again, is not a velocity."""
         self._place_px = complex(x, y)
+        self._steady_px_s = self._quick_px_s
+
+    def stop(self) -> None:
         self._quick_px_s = self._steady_px_s = 0j

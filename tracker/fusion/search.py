@@ -36,6 +36,8 @@ PEAK_WEIGHT = 1.8
 MISFIT_WEIGHT = 0.5
 MAX_MISFIT = 0.6
 USUAL_MISFIT = 0.4
+ODD_STRETCH = 2.2
+"""A shape further than this from the first is more likely a sliver of the object than all of it."""
 FAR_PENALTY = 0.3
 REACH_PER_ATTEMPT = 0.05
 """In boxes. A place much further than the object can have got pays the whole penalty."""
@@ -65,8 +67,8 @@ def identity(appearance: Appearance, seen: Sighting, outline_trust: float) -> fl
 
 def search(
     appearance: Appearance, excerpt: Excerpt, expected: Pose, attempt: int, outline_trust: float
-) -> Candidate:
-    """The best candidate of one attempt, counting from 0."""
+) -> list[Candidate]:
+    """The candidates of one attempt, best first. Attempts count from 0."""
     like, weights = expected, appearance.filter.weights
     if attempt % 2:
         album = appearance.views.album
@@ -80,13 +82,15 @@ def search(
         y = attempt * _SCATTER[1] % 1 * excerpt.height_px
 
     reach_px = (1 + REACH_PER_ATTEMPT * attempt) * expected.size_px
-    candidates = []
+    first, candidates = appearance.views.album[0].pose, []
     for pose in _proposals(appearance, excerpt, like.at(x, y).scaled(zoom, zoom), weights):
         seen = appearance.look(excerpt, pose, PINNED, weights)
         away = (math.dist(seen.pose[:2], expected[:2]) / reach_px) ** 2
         score = identity(appearance, seen, outline_trust) - FAR_PENALTY * away / (1 + away)
+        stretch = abs(math.log(pose.w / pose.h * first.h / first.w))
+        score -= ramp(stretch, math.log(ODD_STRETCH), math.log(2 * ODD_STRETCH))
         candidates.append(Candidate(score, seen, weights))
-    return max(candidates, key=lambda candidate: candidate.score)
+    return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
 def _proposals(

@@ -17,21 +17,27 @@ from slewbench.tracker.fusion.judge import Judge
 from slewbench.tracker.fusion.motion import Motion
 from slewbench.tracker.fusion.pose import CORNER_SHARE, Pose
 from slewbench.tracker.fusion.ramp import ramp
+from slewbench.tracker.fusion.rivals import Rivals
 from slewbench.tracker.fusion.search import identity, search
 from slewbench.tracker.fusion.settings import FusionSettings
 from slewbench.tracker.pixels import Levels, check_image, first_box
 from slewbench.tracker.types import Box, Hint, Image, Observation, State, clamp
 
 NO_HINT = Hint(1 / 30)
+"""Stands for a still camera at a common frame rate."""
 ABSURD = 1e12
 MIN_SIDE_PX = 6.0
 """A box shrinks no further, unless the operator's was smaller."""
 OPEN_REACH = 0.7
-OPEN_STRENGTH = 0.45
+OPEN_STRENGTH = 0.48
 WARY_REACH = 0.3
 WARY_STRENGTH = 0.9
+"""The preference for the expected place: usually, and beside an occluder or a look-alike."""
 REAPPEARS_ABOVE = 0.6
 WEAK_TRUST = 0.24
+"""The share of the usual learning and resizing that the weakest sighting gets."""
+HASTE_PER_TUG = 200.0
+MAX_HASTE = 6.0
 CROWDED_TRUST = 0.25
 COVERED_GAP = 0.2
 UNCOVERED_GAP = 0.12
@@ -39,8 +45,10 @@ COVERED_BELOW = 0.85
 """A side this far inside the box, with less confidence than this, is behind something."""
 MAX_COVERED_S = 1.5
 """After this, what shows is taken to be all that there is."""
+RIVAL_SHARE = 0.6
+"""Of the score that would be accepted, this much is worth watching as a rival."""
 SEARCH_MARGIN = 0.15
-WEAK_FRAMES_PER_SEARCH = 4
+WEAK_FRAMES_PER_SEARCH = 3
 FRAMES_PER_AUDIT = 10
 
 
@@ -82,6 +90,7 @@ class _Track:
         self._judge = Judge(first)
         self._framing = Framing(first)
         self._motion = Motion(*box.centre)
+        self._rivals = Rivals()
         self._frames = self._weak_frames = self._searches = 0
         self._hidden_s: float | None = None
         self._suspicion = self._covered_s = 0.0
@@ -93,6 +102,7 @@ class _Track:
         settings = self._settings
         expected = self._pose.at(*self._motion.expected(hint))
         excerpt = Excerpt(image, self._window(expected), self._levels)
+        self._rivals.advance(hint)
         wariness = self._suspicion * self._motion.steadiness
         prior = Prior(
             OPEN_REACH + wariness * (WARY_REACH - OPEN_REACH),
@@ -101,23 +111,19 @@ class _Track:
         seen = self._look(excerpt, expected, prior)
         quality = self._judge.quality(seen)
 
-        was_hidden, leapt = self._hidden_s is not None, False
-        sure = (
-            max(REAPPEARS_ABOVE, settings.tracking_above) if was_hidden else settings.tracking_above
-        )
-        if (
-            quality < sure
-            and self._search_is_due()
-            and (found := self._search(excerpt, expected, seen))
-        ):
-            seen, quality, leapt = found, max(self._judge.quality(found), sure), True
-
-        if quality >= (sure if was_hidden else settings.hidden_below):
-            state = self._follow(excerpt, hint, seen, quality, leapt or was_hidden)
+        sure, enough = settings.tracking_above, settings.hidden_below
+        if self._hidden_s is not None:
+            sure = enough = max(sure, REAPPEARS_ABOVE)
+        searches = self._search_is_due() and (quality < sure or self._covered_s > 0)
+        if searches and (found := self._search(excerpt, expected, seen)):
+            seen, quality = found, max(self._judge.quality(found), sure)
+            state = self._follow(excerpt, hint, seen, quality, leapt=True)
+        elif quality >= enough and not (self._hidden_s and self._rivals.near(seen.pose)):
+            state = self._follow(excerpt, hint, seen, quality, leapt=self._hidden_s is not None)
         else:
             state = self._coast(excerpt, hint, expected)
         self._frames += 1
-        self._weak_frames = 0 if quality >= sure else self._weak_frames + 1
+        self._weak_frames = 0 if state is State.TRACKING else self._weak_frames + 1
         self._searches = self._searches if self._weak_frames else 0
         return Observation(self._pose.upright(CORNER_SHARE), clamp(quality, 0.0, 1.0), state)
 
@@ -134,14 +140,30 @@ class _Track:
     def _search(self, excerpt: Excerpt, expected: Pose, seen: Sighting) -> Sighting | None:
         appearance = self._appearance
         outline_trust = self._framing.outline_trust * self._judge.distinctness
-        best = search(appearance, excerpt, expected, self._searches, outline_trust)
+        needed = self._settings.found_above
+        if self._covered_s:  # part of the object is in hand, so this only looks for rivals
+            needed = math.inf
+        elif self._hidden_s is None:
+            needed = max(needed, identity(appearance, seen, outline_trust) + SEARCH_MARGIN)
+        good = [
+            candidate
+            for candidate in search(appearance, excerpt, expected, self._searches, outline_trust)
+            if candidate.score >= RIVAL_SHARE * self._settings.found_above
+            and not self._rivals.shuns(candidate.seen.pose, expected)
+            and candidate.score >= needed
+        ]
         self._searches += 1
-        if best.score < self._settings.found_above:
+        if not good:
             return None
-        is_held = self._hidden_s is None
-        if is_held and best.score < identity(appearance, seen, outline_trust) + SEARCH_MARGIN:
-            return None
+        best = good[0]
+        is_part = (
+            max(map(abs, seen.pose.offset(best.seen.pose))) < 0.5
+            and best.seen.pose.size_px < seen.pose.size_px
+        )
+        if is_part and self._judge.quality(seen) > self._settings.hidden_below:
+            return seen  # it is emerging where it was expected, and not all of it shows yet
         appearance.restart(excerpt, best.seen.pose, best.weights)
+        self._motion.stop()
         found = self._look(excerpt, best.seen.pose, PINNED)
         self._judge.expect_no_more_than(found)
         return found
@@ -151,7 +173,7 @@ class _Track:
     ) -> State:
         settings, appearance, judge = self._settings, self._appearance, self._judge
         judge.watch_neighbours(seen.outline)
-        looks_covered = not leapt and self._is_covered(seen, quality)
+        looks_covered = self._is_covered(seen, quality)
         self._covered_s = self._covered_s + hint.dt_s if looks_covered else 0.0
         covered = looks_covered and self._covered_s < MAX_COVERED_S
         sureness = ramp(quality, settings.hidden_below, settings.tracking_above)
@@ -162,9 +184,13 @@ class _Track:
         trust *= 1 - wariness * (1 - CROWDED_TRUST)
 
         change = appearance.views.change(seen.view, seen.pose)
-        pose = self._allowed(self._framing.fit(seen, change, trust, wariness), excerpt)
+        pose, tug = self._framing.fit(seen, change, trust, wariness)
+        place = self._motion.settled(hint, pose.x, pose.y, pose.size_px)
+        pose = self._allowed(pose.at(*place), excerpt)
         if trust:
-            appearance.learn(seen, pose, trust * settings.learning)
+            # The models would pull a tugged box back, unless they learn its new place quickly.
+            haste = min(1 + HASTE_PER_TUG * tug, MAX_HASTE)
+            appearance.learn(seen, pose, trust * settings.learning, haste)
         is_due = self._frames % FRAMES_PER_AUDIT == 0 and not covered and wariness < 0.5
         if is_due and not self._framing.is_snug(seen.outline):
             better = audit(appearance, excerpt, seen, self._frames // FRAMES_PER_AUDIT)
@@ -178,6 +204,10 @@ class _Track:
             self._motion.jump(pose.x, pose.y)
         else:
             self._motion.follow(hint, pose.x, pose.y, pose.size_px, self._suspicion)
+        if covered:
+            self._rivals.note_covered()
+        elif quality > COVERED_BELOW:
+            self._rivals.note_clear()
         return State.OCCLUDED if covered or sureness < 1 else State.TRACKING
 
     def _is_covered(self, seen: Sighting, quality: float) -> bool:
@@ -194,6 +224,7 @@ class _Track:
 
     def _coast(self, excerpt: Excerpt, hint: Hint, expected: Pose) -> State:
         self._hidden_s, self._suspicion = (self._hidden_s or 0.0) + hint.dt_s, 0.0
+        self._covered_s = 0.0
         coasted = self._hidden_s / self._settings.coast_s
         self._motion.coast(hint, coasted, excerpt.width_px, excerpt.height_px)
         self._pose = self._allowed(expected, excerpt)

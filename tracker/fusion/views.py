@@ -17,7 +17,7 @@ from slewbench.tracker.fusion.features import Floats
 from slewbench.tracker.fusion.fourier import Spectrum
 from slewbench.tracker.fusion.pose import Pose
 
-VIEW_RATE = 0.06
+VIEW_RATE = 0.07
 ALBUM_SIZE = 24
 LESSONS_PER_ALBUM_CHECK = 4
 NOVEL_BELOW = 0.8
@@ -69,7 +69,7 @@ class Views:
     def learn(
         self, view: Floats, cut_for: Pose, pose: Pose, weights: Spectrum, weight: float
     ) -> None:
-        blend(self._recent, view, Change.between(cut_for, pose), pose, weight * VIEW_RATE)
+        blend(self._recent, view, Change.between(cut_for, pose), pose, min(weight * VIEW_RATE, 1))
         self._lessons += 1
         if self._lessons % LESSONS_PER_ALBUM_CHECK == 0:
             self._file(Memory(self._recent.copy(), pose, weights))

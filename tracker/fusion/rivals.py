@@ -1,0 +1,57 @@
+"""Look-alikes that cannot be the object, because it could not have got to them in time.
+
+This holds only for an object that was seen to go behind something. One that vanished between two
+frames, as when the camera is knocked, may be anywhere.
+"""
+
+import math
+
+from slewbench.tracker.fusion.pose import Pose
+from slewbench.tracker.types import Hint
+
+FIRST_REACH = 0.9
+REACH_PER_S = 2.0
+"""How far a hidden object can stray from its expected place, in boxes."""
+SAME_RIVAL = 0.8
+"""In boxes, from where it was last seen."""
+FOLLOW_RATE = 0.3
+SHUNNED_S = 10.0
+"""After this the object may have left, or a rival may be it after all."""
+
+
+class Rivals:
+    def __init__(self) -> None:
+        self._places_px: list[complex] = []
+        self._since_covered_s = math.inf
+
+    def advance(self, hint: Hint) -> None:
+        self._since_covered_s += hint.dt_s
+        if self._since_covered_s > SHUNNED_S:
+            self._places_px = []
+        self._places_px = [place + complex(*hint.shift_px) for place in self._places_px]
+
+    def note_covered(self) -> None:
+        self._since_covered_s = 0.0
+
+    def note_clear(self) -> None:
+        self._since_covered_s = math.inf
+
+    def near(self, pose: Pose) -> list[int]:
+        """The rivals that a box may be on, by index."""
+        return [
+            index
+            for index, place_px in enumerate(self._places_px)
+            if math.hypot(*pose.offset(pose.at(place_px.real, place_px.imag))) < SAME_RIVAL
+        ]
+
+    def shuns(self, candidate: Pose, expected: Pose) -> bool:
+        """Whether a good match is a rival. If so it is followed from here on."""
+        place_px = complex(candidate.x, candidate.y)
+        if known := self.near(expected.at(candidate.x, candidate.y)):
+            self._places_px[known[0]] += FOLLOW_RATE * (place_px - self._places_px[known[0]])
+            return True
+        reach = FIRST_REACH + REACH_PER_S * self._since_covered_s
+        is_out_of_reach = math.hypot(*expected.offset(candidate)) > reach
+        if is_out_of_reach:
+            self._places_px.append(place_px)
+        return is_out_of_reach
