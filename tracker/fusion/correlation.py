@@ -20,7 +20,7 @@ from slewbench.tracker.jit import kernel
 
 BELL_SIGMA = 0.08
 """As a share of the box."""
-SUPPORT = 0.95
+SUPPORT = 0.87
 """The filter's size, in boxes."""
 STEP = 0.33
 REHEARSAL_STEP = 0.26

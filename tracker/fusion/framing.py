@@ -34,7 +34,7 @@ EARNED_TRUST = 0.02
 """Regained in each frame in which the outline is clear and fits."""
 SPILLED_GAP = 0.25
 SPILLED_SHARE = 0.5
-ASPECT_PULL = 0.005
+ASPECT_PULL = 0.008
 """Without an outline, the shape creeps back to the first: its errors would otherwise add up."""
 MARGIN_SHARE = 0.5
 """Of the gap between the operator's box and the outline, this much is kept."""

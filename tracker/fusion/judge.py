@@ -1,5 +1,7 @@
 """How far to believe a sighting, measured against what is usual for this object."""
 
+import math
+
 from slewbench.tracker.fusion.appearance import Sighting
 from slewbench.tracker.fusion.outline import Outline
 from slewbench.tracker.fusion.ramp import ramp
@@ -14,6 +16,8 @@ CROWD_CHANCE = 0.034
 """This much more of the object's colour than usual around the box is a neighbour."""
 CROWD_FADE = 0.97
 CROWD_HABIT_RATE = 0.005
+TOUCH = 0.2
+"""A side of the outline that leaps this far out in one frame has met a neighbour."""
 SPILL = 0.12
 BULGE = 0.08
 MAX_OVERLAP_FRAMES = 120
@@ -26,6 +30,7 @@ class Judge:
         self._contrast = FIRST_CONTRAST_SHARE * first.outline.contrast
         self._around = first.outline.around
         self._excess = 0.0
+        self._sides = first.outline.sides
         self._frames_since_neighbour = 0
 
     @property
@@ -50,14 +55,19 @@ class Judge:
         """A neighbour arrives from outside. What spills out of a small box is the object."""
         excess = outline.around - self._around
         self._around += (CROWD_HABIT_RATE if excess > 0 else USUAL_RATE) * excess
-        if self._excess < CROWD_CHANCE / 2 and max(outline.sides) > SPILL:
+        bulge = max(outline.sides)
+        leap = max(new - old for new, old in zip(outline.sides, self._sides, strict=True))
+        self._sides = outline.sides
+        if leap > TOUCH:
+            excess = math.inf
+        elif self._excess < CROWD_CHANCE / 2 and bulge > SPILL:
             return
         self._frames_since_neighbour = (
             0 if excess > CROWD_CHANCE else self._frames_since_neighbour + 1
         )
-        overlaps = max(outline.sides) > BULGE and self._frames_since_neighbour < MAX_OVERLAP_FRAMES
-        held = min(self._excess, 1.5 * CROWD_CHANCE) * (1.0 if overlaps else CROWD_FADE)
-        self._excess = max(held, excess)
+        overlaps = bulge > BULGE and self._frames_since_neighbour < MAX_OVERLAP_FRAMES
+        held = self._excess * (1.0 if overlaps else CROWD_FADE)
+        self._excess = min(max(held, excess), 1.5 * CROWD_CHANCE)
 
     def get_used_to(self, seen: Sighting, weight: float) -> None:
         self._peak += weight * USUAL_RATE * (seen.peak - self._peak)

@@ -14,8 +14,8 @@ QUICK_RATE = 0.33
 STEADY_RATE = 0.06
 NOISE_SHARE = 0.03
 NOISE_GAIN = 0.55
-SUSPECT_GAIN = 0.08
-STEADY_WANDER = 0.03
+SUSPECT_GAIN = 0.025
+STEADY_WANDER = 0.02
 """Boxes a frame off the steady course. Motion is not steady at all from twice this."""
 WANDER_RATE = 0.03
 MAX_WANDER = 0.3
@@ -25,7 +25,7 @@ class Motion:
     """Places and velocities are complex numbers: x + iy."""
 
     def __init__(self, x: float, y: float) -> None:
-        self._wander = 0.0
+        self._wander = 2 * STEADY_WANDER
         self._frame_s = 0.0
         self._steps = 0
         self._place_px = complex(x, y)

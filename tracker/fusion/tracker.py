@@ -30,7 +30,7 @@ MIN_SIDE_PX = 6.0
 """A box shrinks no further, unless the operator's was smaller."""
 OPEN_REACH = 0.7
 OPEN_STRENGTH = 0.48
-WARY_REACH = 0.3
+WARY_REACH = 0.15
 WARY_STRENGTH = 0.9
 """The preference for the expected place: usually, and beside an occluder or a look-alike."""
 REAPPEARS_ABOVE = 0.6
@@ -38,7 +38,8 @@ WEAK_TRUST = 0.24
 """The share of the usual learning and resizing that the weakest sighting gets."""
 HASTE_PER_TUG = 200.0
 MAX_HASTE = 6.0
-CROWDED_TRUST = 0.25
+CROWDED_LEARNING = 0.1
+CROWDED_RESIZING = 0.35
 COVERED_GAP = 0.2
 UNCOVERED_GAP = 0.12
 COVERED_BELOW = 0.85
@@ -181,16 +182,17 @@ class _Track:
         judge.get_used_to(seen, trust)
         crowding = judge.crowding
         wariness = crowding * self._motion.steadiness
-        trust *= 1 - wariness * (1 - CROWDED_TRUST)
 
         change = appearance.views.change(seen.view, seen.pose)
-        pose, tug = self._framing.fit(seen, change, trust, wariness)
+        resizing = trust * (1 - wariness * (1 - CROWDED_RESIZING))
+        pose, tug = self._framing.fit(seen, change, resizing, wariness)
         place = self._motion.settled(hint, pose.x, pose.y, pose.size_px)
         pose = self._allowed(pose.at(*place), excerpt)
         if trust:
             # The models would pull a tugged box back, unless they learn its new place quickly.
             haste = min(1 + HASTE_PER_TUG * tug, MAX_HASTE)
-            appearance.learn(seen, pose, trust * settings.learning, haste)
+            learning = trust * (1 - wariness * (1 - CROWDED_LEARNING)) * settings.learning
+            appearance.learn(seen, pose, learning, haste)
         is_due = self._frames % FRAMES_PER_AUDIT == 0 and not covered and wariness < 0.5
         if is_due and not self._framing.is_snug(seen.outline):
             better = audit(appearance, excerpt, seen, self._frames // FRAMES_PER_AUDIT)
