@@ -1,6 +1,6 @@
-"""What `fusion` costs at 640×480: the headless loop in full-frame warps, and a search.
+"""What a frame of searching for a lost object costs `fusion` at 640×480.
 
-    python benchmarks/fusion_speed.py
+    python benchmarks/fusion_search.py
 
 Times are processor time on one thread.
 """
@@ -14,7 +14,6 @@ import slewbench
 from slewbench.tracker.types import Image, State
 
 SIZE_PX = (640, 480)
-REPEATS = 5
 SEARCH_FRAMES = 200
 OBJECT_SIZES_PX = ((12, 12), (40, 40), (120, 55), (40, 160), (300, 220))
 
@@ -22,23 +21,6 @@ OBJECT_SIZES_PX = ((12, 12), (40, 40), (120, 55), (40, 160), (300, 220))
 def texture(seed: int) -> Image:
     coarse = np.random.default_rng(seed).integers(0, 256, (60, 80, 3), np.uint8)
     return cv2.resize(coarse, SIZE_PX, interpolation=cv2.INTER_CUBIC)
-
-
-def warp_ms() -> float:
-    """A colour frame under a slight change of perspective."""
-    picture = texture(0)
-    matrix = np.array(((0.98, 0.02, 3.0), (-0.01, 1.01, 2.0), (2e-5, 1e-5, 1.0)))
-    began_s = time.process_time()
-    for _ in range(500):
-        cv2.warpPerspective(picture, matrix, SIZE_PX)
-    return 1000 * (time.process_time() - began_s) / 500
-
-
-def loop_ms(scenario: str) -> float:
-    """A whole run, with its setting up and scoring, over its frames."""
-    began_s = time.process_time()
-    result = slewbench.run(scenario, tracker="fusion", overrides={"duration_s": 60.0})
-    return 1000 * (time.process_time() - began_s) / len(result.frames["t_s"])
 
 
 def search_ms(w_px: int, h_px: int) -> list[float]:
@@ -63,12 +45,7 @@ def search_ms(w_px: int, h_px: int) -> list[float]:
 
 def main() -> None:
     cv2.setNumThreads(1)
-    loop_ms("figure-eight")  # loads the kernels
-    search_ms(40, 40)
-    pairs = np.array([(loop_ms("figure-eight"), warp_ms()) for _ in range(REPEATS)])
-    loop, warp = np.median(pairs, axis=0)
-    ratio = np.median(pairs[:, 0] / pairs[:, 1])
-    print(f"figure-eight: {loop:.3f} ms a frame; a warp {warp:.3f} ms; {ratio:.2f} warps a frame")
+    search_ms(40, 40)  # loads the kernels
     for w_px, h_px in OBJECT_SIZES_PX:
         times_ms = search_ms(w_px, h_px)
         print(
