@@ -18,7 +18,7 @@ from slewbench.tracker.types import clamp
 SHIFT_GAIN = 0.6
 SIZE_GAIN = 0.75
 TURN_GAIN = 0.75
-SIDE_GAIN = 0.5
+SIDE_GAIN = 0.6
 MAX_INWARD = 0.024
 MAX_OUTWARD = 0.1
 """The most that the outline pulls a side. Inwards is slow, so that an occluder outruns it."""

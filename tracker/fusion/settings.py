@@ -30,6 +30,9 @@ class FusionSettings(Settings):
         1.0, ge=0, le=3, description="Scales how fast the object's look is learned."
     )
     search: bool = Field(True, description="Look over the whole picture for a hidden object.")
+    glance: bool = Field(
+        True, description="While all is calm, follow every other frame by the close-up alone."
+    )
     resize: bool = Field(True, description="Follow the object's size, shape and angle.")
     rotate: bool = Field(True, description="Follow an object that turns in the picture's plane.")
 

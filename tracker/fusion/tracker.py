@@ -13,6 +13,7 @@ from slewbench.tracker.fusion.appearance import PINNED, Appearance, Prior, Sight
 from slewbench.tracker.fusion.audit import audit
 from slewbench.tracker.fusion.excerpt import Excerpt
 from slewbench.tracker.fusion.framing import Framing
+from slewbench.tracker.fusion.glance import Glance
 from slewbench.tracker.fusion.judge import Judge
 from slewbench.tracker.fusion.motion import Motion
 from slewbench.tracker.fusion.pose import CORNER_SHARE, Pose
@@ -51,6 +52,9 @@ RIVAL_SHARE = 0.6
 SEARCH_MARGIN = 0.15
 WEAK_FRAMES_PER_SEARCH = 3
 FRAMES_PER_AUDIT = 10
+CALM_ABOVE = 0.9
+CALM_GAP = 0.035
+"""While a side is further than this from the outline, the object is changing shape."""
 
 
 class FusionTracker:
@@ -92,6 +96,7 @@ class _Track:
         self._framing = Framing(first)
         self._motion = Motion(*box.centre)
         self._rivals = Rivals()
+        self._glance: Glance | None = None
         self._frames = self._weak_frames = self._searches = 0
         self._hidden_s: float | None = None
         self._suspicion = self._covered_s = 0.0
@@ -104,6 +109,8 @@ class _Track:
         expected = self._pose.at(*self._motion.expected(hint))
         excerpt = Excerpt(image, self._window(expected), self._levels)
         self._rivals.advance(hint)
+        if self._glance:
+            return self._follow_glance(self._glance, excerpt, hint, expected)
         wariness = self._suspicion * self._motion.steadiness
         prior = Prior(
             OPEN_REACH + wariness * (WARY_REACH - OPEN_REACH),
@@ -126,9 +133,32 @@ class _Track:
         self._frames += 1
         self._weak_frames = 0 if state is State.TRACKING else self._weak_frames + 1
         self._searches = self._searches if self._weak_frames else 0
+        if settings.glance and state is State.TRACKING and self._is_calm(seen, quality):
+            self._glance = Glance(seen, self._pose, quality)
+        return self._observation(quality, state)
+
+    def _observation(self, quality: float, state: State) -> Observation:
         return Observation(self._pose.upright(CORNER_SHARE), clamp(quality, 0.0, 1.0), state)
 
+    def _is_calm(self, seen: Sighting, quality: float) -> bool:
+        is_plain = quality > CALM_ABOVE and not self._suspicion and self._motion.steadiness == 1
+        is_settled = max(map(abs, self._framing.gaps(seen.outline))) < CALM_GAP
+        return is_plain and is_settled and self._framing.is_snug(seen.outline)
+
+    def _follow_glance(
+        self, glance: Glance, excerpt: Excerpt, hint: Hint, expected: Pose
+    ) -> Observation:
+        place, self._glance = glance.locate(excerpt, expected), None
+        if place is None:
+            return self._observation(0.0, self._coast(excerpt, hint, expected))
+        place = self._motion.settled(hint, *place, expected.size_px)
+        self._pose = self._allowed(expected.at(*place), excerpt)
+        self._motion.follow(hint, self._pose.x, self._pose.y, expected.size_px, 0.0)
+        return self._observation(glance.quality, State.TRACKING)
+
     def _window(self, expected: Pose) -> Box | None:
+        if self._glance:
+            return self._glance.window(expected)
         return None if self._search_is_due() else self._appearance.window(expected).upright()
 
     def _look(self, excerpt: Excerpt, expected: Pose, prior: Prior) -> Sighting:
