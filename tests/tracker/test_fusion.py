@@ -161,6 +161,22 @@ def test_reads_nothing_outside_its_window():
         assert tracker.update(partial, hint) == expected
 
 
+@pytest.mark.parametrize("glance", [True, False])
+def test_glancing_shrinks_every_other_window_of_a_calm_scene(glance):
+    tracker = slewbench.create_tracker("fusion", glance=glance)
+    tracker.init(scene(START), START)
+    are_small = []
+    for box in slide(40, 1.0):
+        are_small.append(tracker.window().w < 1.5 * START.w)
+        assert error_px(tracker.update(scene(box)), box) < 1
+    assert sum(are_small[-10:]) == (5 if glance else 0)
+
+
+@pytest.mark.parametrize("frames", [20, 21])
+def test_an_object_that_vanishes_is_missed_at_once_whether_looked_or_glanced_at(frames):
+    assert follow([scene(START)] * frames + [GROUND])[-1].state is State.OCCLUDED
+
+
 def test_grey_is_the_same_in_one_channel_or_three_and_in_any_layout():
     flat = [grey(scene(box)) for box in slide(15, 2.0)] + [grey(GROUND)] * 3
     expected = follow(flat)

@@ -44,8 +44,8 @@ class Transform:
 
     def forward(self, cells: Floats) -> Spectrum:
         """The spectrum of the tapered window."""
-        rows: Spectrum = (cells @ self._tapered_across).view(np.complex64)
-        return self._tapered_down @ rows
+        rows = (cells @ self._tapered_across).view(np.complex64)
+        return np.asarray(self._tapered_down @ rows, np.complex64)
 
     def inverse(self, spectrum: Spectrum) -> Floats:
         return (self._up @ spectrum).view(np.float32) @ self._back

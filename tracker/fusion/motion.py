@@ -25,11 +25,10 @@ class Motion:
     """Places and velocities are complex numbers: x + iy."""
 
     def __init__(self, x: float, y: float) -> None:
-        self._wander = 2 * STEADY_WANDER
         self._frame_s = 0.0
-        self._steps = 0
         self._place_px = complex(x, y)
         self._quick_px_s = self._steady_px_s = 0j
+        self._wander, self._steps = 2 * STEADY_WANDER, 0
 
     @property
     def steadiness(self) -> float:
@@ -76,5 +75,7 @@ class Motion:
         self._place_px = complex(x, y)
         self._steady_px_s = self._quick_px_s
 
-    def stop(self) -> None:
+    def forget(self) -> None:
+        """Learn the course afresh, and rely on none until then."""
+        self._wander, self._steps = 2 * STEADY_WANDER, 0
         self._quick_px_s = self._steady_px_s = 0j

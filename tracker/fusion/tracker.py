@@ -49,6 +49,8 @@ MAX_COVERED_S = 1.5
 """After this, what shows is taken to be all that there is."""
 RIVAL_SHARE = 0.6
 """Of the score that would be accepted, this much is worth watching as a rival."""
+SLIVER_SHARE = 0.85
+EMERGING_OFFSET = 1.5
 SEARCH_MARGIN = 0.15
 WEAK_FRAMES_PER_SEARCH = 3
 FRAMES_PER_AUDIT = 10
@@ -187,14 +189,13 @@ class _Track:
         if not good:
             return None
         best = good[0]
-        is_part = (
-            max(map(abs, seen.pose.offset(best.seen.pose))) < 0.5
-            and best.seen.pose.size_px < seen.pose.size_px
-        )
-        if is_part and self._judge.quality(seen) > self._settings.hidden_below:
-            return seen  # it is emerging where it was expected, and not all of it shows yet
+        is_smaller = best.seen.pose.size_px < SLIVER_SHARE * expected.size_px
+        is_near = max(map(abs, expected.offset(best.seen.pose))) < EMERGING_OFFSET
+        if self._hidden_s and self._hidden_s < self._settings.coast_s and is_smaller and is_near:
+            # It is emerging about where it was expected, and not all of it shows yet.
+            return seen if self._judge.quality(seen) > self._settings.hidden_below else None
         appearance.restart(excerpt, best.seen.pose, best.weights)
-        self._motion.stop()
+        self._motion.forget()
         found = self._look(excerpt, best.seen.pose, PINNED)
         self._judge.expect_no_more_than(found)
         return found
