@@ -20,13 +20,19 @@ from slewbench.tracker.types import AXES, STILL, Reading, YawPitch, clamp
 
 REFRESH_S = 0.03
 """The longest gap between commands. Over a frame period at 50 frames/s, so frames set the pace."""
-STALE_S = 0.25
+STALE_S, MAX_STALE_S = 0.25, 1.1
 FIRST_REPLY_S = 3.0
 """An Arduino restarts when its port is opened, and takes about 2 s."""
 REPEAT_EVENT_S = 5.0
 STOP_REPEATS = 3
 """The last stop is sent this often, in case the link damages it."""
 _SOON_S = 1e-9
+
+
+def _as_bytes(data: object) -> bytes:
+    if not isinstance(data, bytes | bytearray):
+        raise TypeError(f"it returned {data!r:.60}; return bytes")
+    return bytes(data)
 
 
 class Head:
@@ -46,7 +52,8 @@ class Head:
         self._locators: list[StepLocator] = []
         self._obedience: dict[int, Obedience] = {}
         self._refresh_s = max(REFRESH_S, abilities.exchange_s)
-        self._stale_s = max(STALE_S, 3 / rig.camera.fps)
+        self.expect_frames(rig.camera.fps)
+        self._last_stop: bytes | None = None
         self._silence_s = max(STALE_S, 4 * self._refresh_s)
         self._wanted_deg_s, self._wanted_at_s = STILL, -math.inf
         self._sent_at_s = self._command_due_s = -math.inf
@@ -62,6 +69,9 @@ class Head:
         driver = self._driver
         command_s = self._sent_at_s + self._silence_s if driver.busy else self._command_due_s
         return max(min(command_s, driver.due_s), self._silent_until_s)
+
+    def expect_frames(self, fps: float) -> None:
+        self._stale_s = clamp(3 / fps, STALE_S, MAX_STALE_S)
 
     def request(self, rates_deg_s: YawPitch, now_s: float) -> None:
         if self.ready:
@@ -102,7 +112,12 @@ class Head:
     def stop(self, now_s: float) -> bytes:
         """A stop, to be written at once, whatever the link is doing."""
         self._wanted_deg_s, self._silent_until_s = STILL, min(self._silent_until_s, now_s)
-        return self._commanded(self._driver.stop(now_s), Command(now_s, STILL, STILL))
+        try:
+            self._last_stop = _as_bytes(self._driver.stop(now_s))
+        except Exception:  # a broken driver's earlier stop is better than none
+            if self._last_stop is None:
+                raise
+        return self._commanded(self._last_stop, Command(now_s, STILL, STILL))
 
     def receive(self, data: bytes, now_s: float) -> None:
         if data:
@@ -149,7 +164,7 @@ class Head:
         return self._logged(data, command.t_s)
 
     def _logged(self, data: bytes, now_s: float) -> bytes:
-        if data:
+        if data := _as_bytes(data):
             self.journal.append(Traffic(now_s, "sent", data))
         return data
 

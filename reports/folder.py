@@ -31,6 +31,13 @@ def result_folder(
     return _new_folder(name) if out is True else _claim(Path(out), overwrite, ours)
 
 
+def spare_inputs(out: str | Path | Literal[True] | None, *inputs: str | Path | None) -> None:
+    """Refuse to overwrite a result that holds something still to be read."""
+    for path in map(Path, filter(None, inputs)) if isinstance(out, str | Path) else ():
+        if path.resolve().is_relative_to(Path(str(out)).resolve()):
+            raise InputError(f"{out}: holds {path.name}, which is to be read. Change --out.")
+
+
 def _new_folder(name: str) -> Path:
     """A fresh folder under runs/, even when several runs start in the same second."""
     stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"

@@ -101,7 +101,13 @@ def load(
     rig_layers = _rig_layers(rig, layers)
     truth_layers = [layer.under("truth") for layer in layers]
     _refuse_host_keys(truth_layers)
-    notes = _spare_physical_parts(merged(rig_layers), [own.under("rig"), *truth_layers])
+    notes = _dropped([own.under("rig"), *truth_layers], _physical_parts(merged(rig_layers)))
+    _refuse_text_for_plug_ins(merged(rig_layers), own.under("rig"))
+    if _physical_parts(merged(rig_layers)):
+        notes += _dropped([own.under("rig")], ("host", "loss"))
+        if parsed.safe_stop:
+            notes.append("safe_stop is not used: with a physical part, a stop is always an error.")
+            parsed = parsed.model_copy(update={"safe_stop": None})
     rig_layers = [*_footage_rate(parsed), *rig_layers]
     belief = parse(Rig, merged(rig_layers), partial(name_key, rig_layers))
     both = [*rig_layers, *truth_layers]
@@ -119,16 +125,39 @@ def load(
     return Setup(path.stem, parsed, belief, truth, merged(truth_layers), rig_layers, both, notes)
 
 
-def _spare_physical_parts(rig: Table, layers: Sequence[Layer]) -> list[str]:
-    """Remove from these layers whatever they say of a physical part, and say so."""
-    notes = []
-    for part, key in CONNECTIONS:
-        settings = rig.get(part)
-        if isinstance(settings, dict) and str(settings.get(key, SIM)).strip().lower() != SIM:
-            for layer in layers:
-                if layer.table.pop(part, None):
-                    notes.append(f"{layer.name((part,))} is not used, as that part is physical.")
-    return notes
+def _physical_parts(rig: Table) -> list[str]:
+    return [
+        part
+        for part, key in CONNECTIONS
+        if isinstance(rig.get(part), dict) and str(rig[part].get(key, SIM)).strip().lower() != SIM
+    ]
+
+
+def _dropped(layers: Sequence[Layer], tables: Sequence[str]) -> list[str]:
+    """Remove tables that must not reach a physical rig, and say so."""
+    return [
+        f"{layer.name((table,))} is not used, as the rig is physical."
+        for table in tables
+        for layer in layers
+        if layer.table.pop(table, None)
+    ]
+
+
+def _refuse_text_for_plug_ins(rig: Table, scenario_rig: Layer) -> None:
+    """A user's own code may take text for a file to load, so a scenario gives it numbers only."""
+    for kind in CHOICES:
+        chosen = rig.get(kind)
+        if isinstance(chosen, dict) and ":" in str(chosen.get("name")):
+            for key, value in scenario_rig.under(kind).table.items():
+                if (
+                    key != "name"
+                    and chosen.get(key) == value
+                    and not isinstance(value, int | float)
+                ):
+                    raise InputError(
+                        f"{scenario_rig.name((kind, key))}: a scenario cannot give your own code "
+                        "anything but numbers. Move the key to the rig file, or to --set."
+                    )
 
 
 def load_tracker(rig: str | Path | None, overrides: Mapping[str, Any], name: str | None) -> Choice:

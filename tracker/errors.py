@@ -43,6 +43,9 @@ class RigFault(Fault):
 class PluginFault(Fault):
     """A user's tracker or controller raised, or returned something unusable."""
 
+    trace = ""
+    """The traceback of what it raised, as text, which can cross between processes."""
+
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or all of them when none is near."""

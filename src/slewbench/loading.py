@@ -25,7 +25,9 @@ def guarded(what: str, function: Callable[..., Any], /, *arguments: Any, **keywo
 def blamed(what: str, error: BaseException) -> PluginFault:
     frames = traceback.extract_tb(error.__traceback__)[1:]
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
-    return PluginFault(f"{what} raised {type(error).__name__}{place}: {error}".strip())
+    fault = PluginFault(f"{what} raised {type(error).__name__}{place}: {error}".strip())
+    fault.trace = "".join(traceback.format_exception(error))
+    return fault
 
 
 def installed(word: str) -> dict[str, str]:

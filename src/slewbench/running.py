@@ -91,6 +91,13 @@ def run(
             versions=versions(),
         )
         at = confirmed_angles(at_deg, setup.rig)
+        if overwrite:
+            source = setup.rig.camera.source
+            names.spare_inputs(
+                out,
+                None if plan.rendered or ":/" in source else source,
+                setup.scenario.scene.footage,
+            )
         record = None if out is None else Record(names.result_folder(out, setup.name, overwrite))
         scribe = Scribe(summary, setup.rig, record, live=not plan.in_lockstep)
         if record:

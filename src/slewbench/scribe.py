@@ -1,7 +1,6 @@
 """A run's bookkeeping: rows, files, videos and, at the end, the verdict."""
 
 import math
-import traceback
 from array import array
 from collections.abc import Callable
 from functools import partial
@@ -134,9 +133,8 @@ class Scribe:
         summary.conclude(score(frames, self.rig), scenario, message)
         if record:
             record.write_summary(summary)
-            if isinstance(error, PluginFault) and error.__cause__:
-                trace = "".join(traceback.format_exception(error.__cause__))
-                names.write_whole(record.folder / names.TRACEBACK, trace)
+            if isinstance(error, PluginFault) and error.trace:
+                names.write_whole(record.folder / names.TRACEBACK, error.trace)
             for number, draw in self.key_frames.chosen().items() if self.key_frames else ():
                 record.add_key_frame(number, self._levels.native(draw()))
         return Result.model_construct(

@@ -13,7 +13,7 @@ from slewbench.tracker.types import Frame
 from slewbench.witness import Sight, Witness
 
 POLL_S = 0.1
-NOTABLE_GAP_S = 0.25
+NOTABLE_GAP_S, LAST_GAP_S = 0.25, 0.6
 
 
 class Session:
@@ -46,8 +46,11 @@ class Session:
                 self._scribe.stopwatch.lap("operator")
                 if capture := runner.capture(POLL_S):
                     self._step(capture)
-                self._check_camera()
+                self._check_camera(self._rig.host.give_up_s)
+            # A run that ends in the middle of a fault has not recovered from it.
+            self._check_camera(LAST_GAP_S)
             runner.wait(runner.abilities.exchange_s)  # let the last command out
+            runner.wait_for_link()
         except Disagreement as fault:
             raise self._witness.explained(fault) from None
 
@@ -84,8 +87,9 @@ class Session:
         runner.request(wanted_deg_s)
         lap("controller")
         self._scribe.add(capture, frame, situation, wanted_deg_s, wanted_deg_s != steered_deg_s)
-        self._witness.watch(Sight(capture, loop.head_deg, situation.seen.box))
+        self._witness.watch(Sight(capture, loop.head_deg, situation.seen))
         self._operator.show(capture, frame, situation)
+        self._fresh_at_s = runner.now_s  # a slow tracker is not the camera's fault
         lap("record")
 
     def _gap_s(self) -> float:
@@ -98,8 +102,8 @@ class Session:
             self._runner.note([Event(now_s, "frame-gap", f"No new frame for {gap_s:.2f} s.")])
         self._fresh_at_s = now_s
 
-    def _check_camera(self) -> None:
-        if (gap_s := self._gap_s()) <= self._rig.host.give_up_s or self._runner.camera.ended:
+    def _check_camera(self, patience_s: float) -> None:
+        if (gap_s := self._gap_s()) <= patience_s:
             return
         if self._frozen:
             raise RigFault(

@@ -83,6 +83,7 @@ def track(
     With `out`, the boxes are written as CSV, with an annotated video unless `video` is false.
     """
     clip = Clip(Path(source))
+    names.spare_inputs(out if overwrite else None, source)
     start = first_box(clip.first, box)
     made = TRACKERS.make(DEFAULT_TRACKER if tracker is None else tracker, settings or {})
     part = for_pixels_alone(made)

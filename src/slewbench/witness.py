@@ -17,16 +17,19 @@ import numpy as np
 from slewbench.hw.locator import Disagreement, wrong_way
 from slewbench.hw.rig import Rig
 from slewbench.rigs.runner import Capture
+from slewbench.tracker.direction import share_turned
 from slewbench.tracker.errors import RigFault
-from slewbench.tracker.types import AXES, Bounds, Box, Image, YawPitch
+from slewbench.tracker.types import AXES, Bounds, Box, Image, Observation, State, YawPitch, clamp
 
 PROBE_PX = 8
 MOVED_PX = 2.0
-TRIAL_SHARE = 1 / 60
-"""Of the field of view: the turn over which a direction is judged."""
+TRIAL_SHARE, MAX_TRIAL_DEG = 1 / 60, 0.5
+"""The turn over which a direction is judged: this share of the field of view, or less."""
+TRIAL_PX = 2.5
+OBJECT_SPAN_S, OBJECT_TRIALS = 0.7, 25
 TRIALS, CONVICTIONS = 4, 2
 STALL_TRIAL_SHARE, STALL_CONVICTIONS = 1 / 20, 3
-SMALL_WIDTH_PX = 160
+SMALL_WIDTH_PX = (160, 640)
 SIDE_SHARE = 0.4
 CLEAR_PEAK, AGREE_PX = 0.25, 1.0
 KEPT_SIGHTS, SIGHT_EVERY_S = 16, 0.05
@@ -35,7 +38,7 @@ KEPT_SIGHTS, SIGHT_EVERY_S = 16, 0.05
 class Sight(NamedTuple):
     capture: Capture
     head_deg: YawPitch
-    box: Box
+    seen: Observation
 
 
 class Witness:
@@ -49,6 +52,7 @@ class Witness:
         self._probe: tuple[Bounds, bytes] = Bounds(0, 0, 0, 0), b""
         self._recent: deque[Sight] = deque(maxlen=KEPT_SIGHTS)
         self._on_trial: dict[int, Sight | None] = {0: None, 1: None} if rides_on_head else {}
+        self._object: deque[tuple[float, YawPitch, YawPitch]] = deque()
         self._trials, self._convictions = [0, 0], [0, 0]
         self._blind: dict[int, Sight | None] = dict.fromkeys(blind_axes if rides_on_head else ())
         self._stalls: dict[int, int] = {}
@@ -73,9 +77,11 @@ class Witness:
         """Raises RigFault when the picture shows an axis turning the wrong way, or not at all."""
         if not self._recent or sight.capture.t_s - self._recent[-1].capture.t_s >= SIGHT_EVERY_S:
             self._recent.append(sight)
+        if self._on_trial:
+            self._note_object(sight)
         for axis, since in list(self._on_trial.items()):
             if since and abs(sight.head_deg[axis] - since.head_deg[axis]) >= self._trial_deg:
-                self._judge(axis, self._share_seen(axis, since, sight))
+                self._try(axis, since, sight)
                 since = None
             if axis in self._on_trial and (not since or sight.capture.t_s - since.capture.t_s > 2):
                 self._on_trial[axis] = sight
@@ -112,16 +118,31 @@ class Witness:
 
     @property
     def _trial_deg(self) -> float:
-        return self._lens.hfov_deg * TRIAL_SHARE
+        return min(self._lens.hfov_deg * TRIAL_SHARE, MAX_TRIAL_DEG)
 
-    def _judge(self, axis: int, share: float) -> None:
+    def _note_object(self, sight: Sight) -> None:
+        t_s, samples = sight.capture.t_s, self._object
+        if sight.seen.state is State.TRACKING:
+            bearing_deg = self._lens.bearing(*sight.seen.box.centre, sight.head_deg)
+            samples.append((t_s, sight.head_deg, bearing_deg))
+        while samples and samples[0][0] < t_s - OBJECT_SPAN_S:
+            samples.popleft()
+
+    def _try(self, axis: int, since: Sight, sight: Sight) -> None:
+        """By the background at first, which costs two whole frames; failing that, by the object."""
         self._trials[axis] += 1
+        by_background = self._trials[axis] <= TRIALS + self._convictions[axis]
+        share = self._share_seen(axis, since, sight) if by_background else math.nan
+        if math.isnan(share):
+            share = share_turned([(t_s, head[axis], at[axis]) for t_s, head, at in self._object])
+            # A car that brakes as the head does can look like anything but an exact reversal.
+            share = share if abs(abs(share) - 1) < 0.3 else math.nan
         self._convictions[axis] += -2.5 < share < -0.35
         if self._convictions[axis] >= CONVICTIONS:
             raise wrong_way(
                 AXES[axis], "and its potentiometer's too if it has one; or set camera.flip"
             )
-        if share > 0.35 or self._trials[axis] >= TRIALS + self._convictions[axis]:
+        if share > 0.35 or self._trials[axis] >= OBJECT_TRIALS:
             del self._on_trial[axis]
 
     def _judge_stall(self, axis: int, share: float) -> None:
@@ -138,11 +159,13 @@ class Witness:
 
     def _share_seen(self, axis: int, before: Sight, after: Sight) -> float:
         """How much of an axis's believed turn the background shows; NaN if it is unclear."""
-        scale = SMALL_WIDTH_PX / self._lens.width_px
-        boxes = [Box(*(value * scale for value in sight.box)) for sight in (before, after)]
+        needed = TRIAL_PX / (self._lens.focal_px * math.radians(self._trial_deg))
+        least, most = (width_px / self._lens.width_px for width_px in SMALL_WIDTH_PX)
+        scale = clamp(min(needed, 1.0), least, most)
+        boxes = [Box(*(value * scale for value in sight.seen.box)) for sight in (before, after)]
         first, second = (self._background(sight, scale, boxes) for sight in (before, after))
         # The two sides must agree, or a shadow or another car on a bare floor could pass for it.
-        side_px = round(SIDE_SHARE * SMALL_WIDTH_PX)
+        side_px = round(SIDE_SHARE * first.shape[1])
         taper = cv2.createHanningWindow((side_px, len(first)), cv2.CV_32F)
         (left_px, left_peak), (right_px, right_peak) = (
             cv2.phaseCorrelate(first[:, side].copy(), second[:, side].copy(), taper)
@@ -159,7 +182,7 @@ class Witness:
     def _background(self, sight: Sight, scale: float, boxes: list[Box]) -> Image:
         """Small, grey and without the object, which moves by itself."""
         image = sight.capture.draw(self._whole)
-        size = SMALL_WIDTH_PX, max(round(image.shape[0] * scale), 8)
+        size = round(image.shape[1] * scale), max(round(image.shape[0] * scale), 8)
         small = np.atleast_3d(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
         detail = small.mean(axis=2, dtype=np.float32)
         detail -= cv2.blur(detail, (9, 9))

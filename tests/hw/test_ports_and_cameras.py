@@ -83,6 +83,8 @@ def test_a_write_that_nobody_takes_does_not_block_for_ever(pty):
         ("rtsp://admin:hunter2@cam/1", "rtsp://***@cam/1"),
         ("rtsp://admin:hun@ter/2@cam/1", "rtsp://***@cam/1"),
         ("http://cam/v?user=a&pwd=hunter2&x=1", "http://cam/v?user=a&pwd=***&x=1"),
+        ("rtsp:/admin:it's mine@cam/1", "rtsp:/***@cam/1"),
+        ("C:/clips/a@b.mp4", "C:/clips/a@b.mp4"),
         ("/dev/video0", "/dev/video0"),
     ],
 )

@@ -97,3 +97,23 @@ def test_a_scenario_cannot_loosen_a_physical_turntable(write):
     setup = load(write("s.toml", CAR + greedy), rig)
     assert (setup.rig.turntable.yaw.max_rate_deg_s, setup.rig.camera.fps) == (10, 30)
     assert "rig.turntable is not used" in setup.notes[0]
+
+
+def test_a_scenario_cannot_excuse_a_physical_fault_or_send_the_head_wandering(write):
+    text = 'safe_stop = "link"\n' + CAR + '[rig]\nloss.then = "search"\nhost.give_up_s = 3600'
+    setup = load(write("s.toml", text), write("rig.toml", 'turntable.port = "COM3"'))
+    assert (setup.scenario.safe_stop, setup.rig.loss.then, setup.rig.host.give_up_s) == (
+        None,
+        "hold",
+        5,
+    )
+    assert len(setup.notes) == 3
+
+
+def test_a_scenario_gives_the_users_own_code_numbers_only(write):
+    rig = write("rig.toml", 'tracker.name = "mine.py:Mine"')
+    assert load(write("a.toml", CAR + "[rig.tracker]\ngain = 2"), rig).rig.tracker.options == {
+        "gain": 2
+    }
+    with pytest.raises(InputError, match="anything but numbers"):
+        load(write("b.toml", CAR + '[rig.tracker]\nweights = "theirs.pkl"'), rig)

@@ -92,8 +92,22 @@ def test_a_head_with_no_absolute_feedback_stays_stopped_after_a_reset():
         {"rig.turntable.{axis}.potentiometer.fitted": False},
         {"rig.turntable.protocol": "pelco-d", "rig.turntable.baud": 2400},
         {"rig.turntable.protocol": "pelco-d", "rig.turntable.options.replies": "none"},
+        {"rig.turntable.protocol": "pelco-d", "rig.camera.hfov_deg": 100},
+        {
+            "truth.turntable.{axis}.potentiometer.reversed": True,
+            "scene.floor": "blank",
+            "scene.backdrop": "blank",
+        },
     ],
-    ids=["motor", "motor and potentiometer", "no potentiometer", "pelco-d", "silent pelco-d"],
+    ids=[
+        "motor",
+        "motor and potentiometer",
+        "no potentiometer",
+        "pelco-d",
+        "silent pelco-d",
+        "wide lens",
+        "bare scene",
+    ],
 )
 def test_an_axis_that_runs_the_wrong_way_is_caught_within_three_degrees(axis, rig):
     plans, connect = [], Plan.connect
@@ -115,3 +129,36 @@ def test_an_axis_that_runs_the_wrong_way_is_caught_within_three_degrees(axis, ri
 def test_a_bare_scene_is_no_evidence_against_a_sound_rig(seed):
     small = {"rig.camera.size_px": [160, 120], "duration_s": 4}
     assert slewbench.run("blank-floor", seed=seed, tracker="ideal", overrides=small).error is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "cause"),
+    [
+        ("frozen-frames", {}, "frozen-camera"),
+        ("dropped-frames", {"share": 1.0}, "camera"),
+        ("link-outage", {}, "link"),
+    ],
+)
+def test_a_fault_that_outlasts_a_short_run_is_still_an_error(kind, keys, cause):
+    assert suffer(kind, {"duration_s": 3.0}, **keys).cause == cause
+
+
+def test_a_driver_that_breaks_in_mid_slew_still_gets_a_stop_out(write, tmp_path):
+    source = """
+        from slewbench.hw.protocols.pelco import PelcoDriver
+        from slewbench.sim.turntable.pelco_device import PelcoDevice
+
+        class Breaks(PelcoDriver):
+            device = PelcoDevice
+
+            def drive(self, rates_deg_s, now_s):
+                return super().drive(rates_deg_s, now_s) if now_s < 1 else 1 / 0
+    """
+    protocol = {"rig.turntable.protocol": f"{write('breaks.py', source)}:Breaks"}
+    result = slewbench.run(overrides=DRIVE | protocol, out=tmp_path / "out", report=False)
+    sent = [
+        line for line in (tmp_path / "out/serial.csv").read_text().splitlines() if "sent" in line
+    ]
+    assert "ZeroDivisionError" in result.error
+    assert "ZeroDivisionError" in (tmp_path / "out/traceback.txt").read_text()
+    assert sent[-1].endswith("ff 01 00 00 00 00 01")

@@ -251,3 +251,13 @@ def test_a_finished_run_lets_go_of_its_pictures_at_once():
         assert sum(isinstance(each, Panorama) for each in gc.get_objects()) == before
     finally:
         gc.enable()
+
+
+def test_overwriting_never_removes_the_video_that_is_to_be_read(cli, tmp_path):
+    cli("run", "parked", "--set", "duration_s=0.2", "--lossless", "--no-report", "--out", "out")
+    again = ("--box", "1,1,9,9", "--out", "out", "--overwrite")
+    assert cli("track", "out/camera.mkv", *again).exit_code == 2
+    assert cli("run", "--set", "rig.camera.source=out/camera.mkv", *again).exit_code == 2
+    assert (tmp_path / "out/camera.mkv").exists()
+    off_picture = cli("run", "--set", "rig.camera.source=out/camera.mkv", "--box", "700,9,40,40")
+    assert (off_picture.exit_code, "is off the 640×480" in off_picture.stderr) == (2, True)

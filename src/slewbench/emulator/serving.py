@@ -81,7 +81,7 @@ class Emulator(ExitStack):
 
     def serve(self) -> NoReturn:
         env, origin_s = self._env, time.perf_counter() - POWERED_FOR_S
-        self._unix_origin_s = time.time() - POWERED_FOR_S
+        self._origin_s, self._unix_origin_s = origin_s, time.time() - POWERED_FOR_S
         env.run(POWERED_FOR_S)
         while True:
             openings = self.port.openings
@@ -123,7 +123,7 @@ class Emulator(ExitStack):
             exposed_s, arrives_s = (self._drive_at_s + t_s for t_s in delivery[1:3])
             # Drawn as soon as its shutter has closed, so that drawing adds nothing to its latency.
             yield env.timeout(max(min(exposed_s + camera.open_s / 2, arrives_s) - env.now, 0.0))
-            late_s = time.time() - self._unix_origin_s - max(arrives_s, env.now)
+            late_s = time.perf_counter() - self._origin_s - max(arrives_s, env.now)
             if (
                 delivery.dropped
                 or not stream.viewers

@@ -20,6 +20,7 @@ from slewbench.scenarios.loader import Setup
 from slewbench.sim.faults import OF_THE_CAMERA
 from slewbench.sim.turntable.table import Turntable
 from slewbench.tracker.errors import RigFault
+from slewbench.tracker.pixels import first_box
 from slewbench.tracker.types import STILL, Box, YawPitch, clamp
 
 LEAD_IN_S = 0.5
@@ -158,6 +159,7 @@ class Plan:
         stack.callback(physical.close)
         first, fps = physical.measure(rig.host.give_up_s)
         settings = _as_measured(rig.camera, first.shape, fps)
+        look_at = look_at and first_box(first, look_at)
         duration_s = self.duration_s or math.inf
         if runner:
             stack.callback(runner.halt)
@@ -175,7 +177,7 @@ class Plan:
             start_deg = YawPitch(clamp(yaw, *yaw_range), clamp(pitch, *pitch_range))
             runner = self._start(stack, at_deg, listeners, start_deg, origin_s)
             runner.camera, settings = camera, camera.settings
-        runner.rig = rig.model_copy(update={"camera": settings})
+        runner.adopt(rig.model_copy(update={"camera": settings}))
         return runner
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from slewbench.hw.head import STOP_REPEATS
 from slewbench.hw.journal import Entry
 from slewbench.rigs.channel import CLOSED, Child
-from slewbench.rigs.port_process import HALT, Opening, Request, Silence
+from slewbench.rigs.port_process import HALT, FrameRate, Opening, Request, Silence
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.types import Abilities, YawPitch
 
@@ -32,6 +32,9 @@ class PortHead:
 
     def fall_silent(self, duration_s: float, now_s: float) -> None:
         self._child.send(Silence(duration_s))
+
+    def expect_frames(self, fps: float) -> None:
+        self._child.send(FrameRate(fps), always=True)
 
     def halt(self, now_s: float) -> None:
         self._child.send(HALT, always=True)

@@ -41,6 +41,10 @@ class Silence(NamedTuple):
     duration_s: float
 
 
+class FrameRate(NamedTuple):
+    fps: float
+
+
 class _Heard(NamedTuple):
     link: SerialLink
     data: bytes | Exception
@@ -59,11 +63,10 @@ class PortOwner:
 
     def serve(self) -> None:
         try:
-            with driver_faults(self._turntable.protocol):
-                while self._take(self._next_message()):
-                    if self._parent.inbox.empty():  # so that only the newest request is sent
-                        self._write(self._head.tick(self._now_s()))
-                    self._report()
+            while self._take(self._next_message()):
+                if self._parent.inbox.empty():  # so that only the newest request is sent
+                    self._write(self._head.tick(self._now_s()))
+                self._report()
         finally:
             for repeat in range(STOP_REPEATS):
                 time.sleep(repeat and self._exchange_s)
@@ -83,6 +86,8 @@ class PortOwner:
     def _take(self, message: Any) -> bool:
         if isinstance(message, Request):
             self._head.request(*message)
+        elif isinstance(message, FrameRate):
+            self._head.expect_frames(message.fps)
         elif isinstance(message, Silence):
             self._head.fall_silent(message.duration_s, self._now_s())
         elif isinstance(message, _Heard) and message.link is self._link:
@@ -142,7 +147,8 @@ def main() -> None:
             signal.signal(getattr(signal, name), lambda *_: parent.inbox.put(CLOSED))
     try:
         if (opening := parent.inbox.get()) is not CLOSED:
-            PortOwner(parent, opening).serve()
+            with driver_faults(opening.rig.turntable.protocol):
+                PortOwner(parent, opening).serve()
     except (Fault, InputError) as error:
         parent.send(error, always=True)
     parent.close()

@@ -47,6 +47,8 @@ class HeadLink(Protocol):
 
     def fall_silent(self, duration_s: float, now_s: float) -> None: ...
 
+    def expect_frames(self, fps: float) -> None: ...
+
     def halt(self, now_s: float) -> None:
         """Stop, ahead of anything else."""
 
@@ -119,6 +121,17 @@ class Runner(ABC):
     def wait_for_position(self) -> None:
         while not self.history.fixes:
             self.wait(POLL_S)
+
+    def wait_for_link(self) -> None:
+        """Until readings are coming. The head raises its fault if they do not."""
+        stale_s = 0.25 + 4 * self.abilities.exchange_s
+        while self.now_s - self.history.fixes[-1].reading.yaw.t_s > stale_s:
+            self.wait(POLL_S)
+
+    def adopt(self, rig: Rig) -> None:
+        """Take up what was measured of a physical camera."""
+        self.rig = rig
+        self._head.expect_frames(rig.camera.fps)
 
     def go_to(self, goal_deg: YawPitch) -> None:
         """Turn to some angles, or as near as the guard and the head's speeds allow, and stop."""

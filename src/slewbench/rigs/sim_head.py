@@ -55,6 +55,9 @@ class SimHead:
     def fall_silent(self, duration_s: float, now_s: float) -> None:
         self._head.fall_silent(duration_s, now_s)
 
+    def expect_frames(self, fps: float) -> None:
+        self._head.expect_frames(fps)
+
     def halt(self, now_s: float) -> None:
         with driver_faults(self._protocol):
             self._turntable.write(self._head.stop(self._env.now))
