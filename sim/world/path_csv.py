@@ -22,7 +22,7 @@ def read_path(path: Path) -> NDArray[np.float64]:
     points = np.array([[table.number(row, column) for column in columns] for row in table.rows])
     with np.errstate(all="ignore"):  # what overflows is refused below
         points[:, 0] -= points[0, 0]
-        points = np.round(points * scales, 9)  # a finer step would overflow the interpolation
+        points[:] = np.round(points * scales, 9)  # a finer step would overflow the interpolation
     checks = (
         (~np.isfinite(points).all(axis=1), "holds NaN or infinity; remove the row"),
         (np.diff(points[:, 0], prepend=-1) <= 0, "time does not increase; sort or remove the row"),

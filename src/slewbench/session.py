@@ -83,7 +83,7 @@ class Session:
         lap(self._between)
         situation = loop.situation(runner.now_s)
         steered_deg_s = loop.steer(situation)
-        wanted_deg_s = self._operator.overrule(steered_deg_s)
+        wanted_deg_s = self._operator.overrule(self._witness.cautious(steered_deg_s))
         runner.request(wanted_deg_s)
         lap("controller")
         self._scribe.add(capture, frame, situation, wanted_deg_s, wanted_deg_s != steered_deg_s)

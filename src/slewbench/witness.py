@@ -23,15 +23,16 @@ from slewbench.tracker.types import AXES, Bounds, Box, Image, Observation, State
 
 PROBE_PX = 8
 MOVED_PX = 2.0
-TRIAL_SHARE, MAX_TRIAL_DEG = 1 / 60, 0.5
+TRIAL_SHARE, MAX_TRIAL_DEG = 1 / 60, 0.4
 """The turn over which a direction is judged: this share of the field of view, or less."""
 TRIAL_PX = 2.5
-OBJECT_SPAN_S, OBJECT_TRIALS = 0.7, 25
+DOUBTFUL_DEG_S = 5.0
+OBJECT_SPAN_S, OBJECT_TRIALS = 0.7, 12
 TRIALS, CONVICTIONS = 4, 2
 STALL_TRIAL_SHARE, STALL_CONVICTIONS = 1 / 20, 3
 SMALL_WIDTH_PX = (160, 640)
 SIDE_SHARE = 0.4
-CLEAR_PEAK, AGREE_PX = 0.25, 1.0
+MIN_LIKENESS, AGREE_PX = 0.5, 1.0
 KEPT_SIGHTS, SIGHT_EVERY_S = 16, 0.05
 
 
@@ -39,6 +40,16 @@ class Sight(NamedTuple):
     capture: Capture
     head_deg: YawPitch
     seen: Observation
+
+
+def _shift_px(first: Image, second: Image) -> tuple[float, float]:
+    """NaN unless the shift really makes the two alike; bare noise also has a peak somewhere."""
+    height_px, width_px = first.shape
+    taper = cv2.createHanningWindow((width_px, height_px), cv2.CV_32F)
+    (dx, dy), _ = cv2.phaseCorrelate(first.copy(), second.copy(), taper)  # it tapers in place
+    moved = cv2.warpAffine(first, np.array([[1, 0, dx], [0, 1, dy]]), (width_px, height_px))
+    likeness = cv2.matchTemplate(moved, second, cv2.TM_CCORR_NORMED)[0, 0]
+    return (dx, dy) if likeness > MIN_LIKENESS else (math.nan, math.nan)
 
 
 class Witness:
@@ -91,6 +102,17 @@ class Witness:
                 self._blind[axis] = sight
                 if since:
                     self._judge_stall(axis, self._share_seen(axis, since, sight))
+
+    def cautious(self, rates_deg_s: YawPitch) -> YawPitch:
+        """Slow an axis whose direction is still in doubt after a trial.
+
+        That bounds a wrong one's travel, and the change of pace is what the object's test needs.
+        """
+        for axis in self._on_trial:
+            if self._trials[axis]:
+                slowed = clamp(rates_deg_s[axis], -DOUBTFUL_DEG_S, DOUBTFUL_DEG_S)
+                rates_deg_s = rates_deg_s._replace(**{AXES[axis]: slowed})
+        return rates_deg_s
 
     def explained(self, fault: Disagreement) -> RigFault:
         """The same fault with its cause narrowed, if the picture can do that."""
@@ -163,29 +185,32 @@ class Witness:
         least, most = (width_px / self._lens.width_px for width_px in SMALL_WIDTH_PX)
         scale = clamp(min(needed, 1.0), least, most)
         boxes = [Box(*(value * scale for value in sight.seen.box)) for sight in (before, after)]
-        first, second = (self._background(sight, scale, boxes) for sight in (before, after))
+        along = np.array(self._lens.turn)[:, axis]  # the picture may be rolled
+        first, second = (self._background(sight, scale, boxes, along) for sight in (before, after))
         # The two sides must agree, or a shadow or another car on a bare floor could pass for it.
         side_px = round(SIDE_SHARE * first.shape[1])
-        taper = cv2.createHanningWindow((side_px, len(first)), cv2.CV_32F)
-        (left_px, left_peak), (right_px, right_peak) = (
-            cv2.phaseCorrelate(first[:, side].copy(), second[:, side].copy(), taper)
+        left_px, right_px = (
+            _shift_px(first[:, side], second[:, side])
             for side in (slice(side_px), slice(-side_px, None))
         )
-        clear = min(left_peak, right_peak) > CLEAR_PEAK and math.dist(left_px, right_px) < AGREE_PX
+        clear = math.dist(left_px, right_px) < AGREE_PX
         shift_px = np.add(left_px, right_px) / 2
         centre_px = self._lens.width_px / 2, self._lens.height_px / 2
         ahead_deg = self._lens.bearing(*centre_px, before.head_deg)
-        along = np.array(self._lens.turn)[:, axis]  # the picture may be rolled
         expected_px = along @ np.subtract(self._lens.pixel(ahead_deg, after.head_deg), centre_px)
         return float(along @ shift_px / scale / expected_px) if clear and expected_px else math.nan
 
-    def _background(self, sight: Sight, scale: float, boxes: list[Box]) -> Image:
-        """Small, grey and without the object, which moves by itself."""
+    def _background(self, sight: Sight, scale: float, boxes: list[Box], along: Image) -> Image:
+        """Small, and without the object, which moves by itself.
+
+        Only change along the axis is kept: a horizon says nothing of a pan.
+        """
         image = sight.capture.draw(self._whole)
         size = round(image.shape[1] * scale), max(round(image.shape[0] * scale), 8)
         small = np.atleast_3d(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
-        detail = small.mean(axis=2, dtype=np.float32)
-        detail -= cv2.blur(detail, (9, 9))
+        grey = small.mean(axis=2, dtype=np.float32)
+        across, down = (cv2.Sobel(grey, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+        detail = cv2.addWeighted(across, along[0], down, along[1], 0)
         for box in boxes:
             with_shadow = Box.around(*box.centre, 1.3 * box.w + 8, 1.3 * box.h + 8)
             with_shadow.bounds(*size).crop(detail)[:] = 0
