@@ -84,6 +84,12 @@ def _usable(hint: Hint | None) -> Hint:
     return hint if hint.dt_s >= 0 else Hint(0.0, hint.shift_px)
 
 
+def _is_cut_off(pose: Pose, excerpt: Excerpt) -> bool:
+    """By the picture's edge, which hides no look-alike and must not make the object seem one."""
+    x, y, w, h = pose.upright()
+    return min(x, y) < 0 or x + w > excerpt.width_px or y + h > excerpt.height_px
+
+
 class _Track:
     """Everything known about one object."""
 
@@ -205,7 +211,7 @@ class _Track:
     ) -> State:
         settings, appearance, judge = self._settings, self._appearance, self._judge
         judge.watch_neighbours(seen.outline)
-        looks_covered = self._is_covered(seen, quality)
+        looks_covered = self._is_covered(seen, quality) and not _is_cut_off(seen.pose, excerpt)
         self._covered_s = self._covered_s + hint.dt_s if looks_covered else 0.0
         covered = looks_covered and self._covered_s < MAX_COVERED_S
         sureness = ramp(quality, settings.hidden_below, settings.tracking_above)
