@@ -15,6 +15,9 @@ REACH_PER_S = 2.0
 SAME_RIVAL = 0.8
 """In boxes, from where it was last seen."""
 FOLLOW_RATE = 0.3
+NAMED_WITHIN_S = 0.25
+"""What first shows later than this may be the object, come out on the far side."""
+SIZE_MEMORY_S = 4.0
 SHUNNED_S = 10.0
 """After this the object may have left, or a rival may be it after all."""
 
@@ -23,8 +26,10 @@ class Rivals:
     def __init__(self) -> None:
         self._places_px: list[complex] = []
         self._since_covered_s = math.inf
+        self._whole_px = 0.0
 
-    def advance(self, hint: Hint) -> None:
+    def advance(self, hint: Hint, size_px: float) -> None:
+        self._whole_px = max(size_px, self._whole_px * math.exp(-hint.dt_s / SIZE_MEMORY_S))
         self._since_covered_s += hint.dt_s
         if self._since_covered_s > SHUNNED_S:
             self._places_px = []
@@ -51,7 +56,10 @@ class Rivals:
             self._places_px[known[0]] += FOLLOW_RATE * (place_px - self._places_px[known[0]])
             return True
         reach = FIRST_REACH + REACH_PER_S * self._since_covered_s
-        is_out_of_reach = math.hypot(*expected.offset(candidate)) > reach
+        # In the object's whole size: by now its box may have shrunk to the sliver that showed.
+        shrunk = expected.size_px / max(self._whole_px, expected.size_px)
+        is_out_of_reach = math.hypot(*expected.offset(candidate)) * shrunk > reach
+        is_out_of_reach &= self._since_covered_s < NAMED_WITHIN_S
         if is_out_of_reach:
             self._places_px.append(place_px)
         return is_out_of_reach

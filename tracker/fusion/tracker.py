@@ -116,7 +116,7 @@ class _Track:
         settings = self._settings
         expected = self._pose.at(*self._motion.expected(hint))
         excerpt = Excerpt(image, self._window(expected), self._levels)
-        self._rivals.advance(hint)
+        self._rivals.advance(hint, expected.size_px)
         if self._glance:
             return self._follow_glance(self._glance, excerpt, hint, expected)
         wariness = self._suspicion * self._motion.steadiness
