@@ -102,7 +102,7 @@ def _lens_and_backlash(job: Job, bench: Bench) -> tuple[Lens | None, list[Estima
             job.result.notes.append(f"The picture could not be used. {reason}")
         else:
             return optics.lens, [None, None] if bench.indexed else [*optics.backlash_deg]
-    fitted = [potentiometers.has_potentiometer(bench, axis) for axis in (0, 1)]
+    fitted = [bench.has_potentiometer(axis) for axis in (0, 1)]
     if not any(fitted):
         return None, [None, None]
     ends = [

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from slewbench.bench import potentiometers, stages
+from slewbench.bench import stages
 from slewbench.bench.dynamics import measure_dynamics
 from slewbench.bench.fitting import PoorFit
 from slewbench.bench.job import Job, Out, writable
@@ -62,7 +62,7 @@ def _measure(job: Job, ledger: Ledger) -> None:
         stages.find_speeds(job, ledger)
     with job.connected(job.unmeasured()) as bench:
         lens = stages.find_optics(job, ledger, bench)
-        fitted = [axis for axis in (0, 1) if potentiometers.has_potentiometer(bench, axis)]
+        fitted = [axis for axis in (0, 1) if bench.has_potentiometer(axis)]
         if fitted:
             job.say("Sweeping the potentiometers over the whole range.")
             stages.find_potentiometers(job, ledger, bench, fitted, lens is not None)

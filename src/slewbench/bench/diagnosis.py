@@ -42,8 +42,8 @@ _MISTAKES: dict[str, tuple[float, str]] = {
         key: (1.05, f"The {axis} potentiometer is reversed.")
         for key, axis in zip(POT_REVERSED, AXES, strict=True)
     },
-    FLIP: (1.5, "The picture is flipped."),
-    ROLL: (1.6, "The picture is rolled."),
+    FLIP: (1.6, "The picture is flipped."),
+    ROLL: (1.5, "The picture is rolled."),
 }
 """How unlikely each is, and its name."""
 
@@ -197,4 +197,4 @@ def _rolled_deg(rig: Rig, changes: Changes) -> float:
 def _unlikeliness(rig: Rig, changes: Changes) -> float:
     total = sum(_MISTAKES[key][0] for key in changes)
     total -= 1.0 * (MOTORS in changes and POTS in changes)  # one cable may carry both
-    return total - 1.5 * (ROLL in changes and abs(_rolled_deg(rig, changes)) <= 45)
+    return total - 1.4 * (ROLL in changes and abs(_rolled_deg(rig, changes)) <= 45)

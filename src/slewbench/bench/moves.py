@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from slewbench.bench.features import Follower
 from slewbench.bench.takes import Take
 from slewbench.hw.coarse import REST_SHARE
+from slewbench.hw.locator import Curve
 from slewbench.rigs.runner import Capture, Runner
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.loss import approach
@@ -60,19 +61,13 @@ class Bench:
         slowest_deg_s = max(min(each, default=0.0) for each in self.abilities.speeds_deg_s)
         self.least_deg_s = 1.5 * REST_SHARE * slowest_deg_s
         """The least rate that is sure to move it."""
-        self.connected_at_deg = self.angles_deg
+        self._connected_at_deg = self.angles_deg
         self.home_deg = home_deg or self.angles_deg
         self.room_deg = YawPitch._make(
             clamp((high - low) / 2 - LIMIT_CLEARANCE_DEG, (high - low) / 4, WORKING_DEG)
             for low, high, *_ in self.limits
         )
-        self.middle_deg = YawPitch._make(
-            clamp(home, low + margin, high - margin)
-            for home, room, (low, high, *_) in zip(
-                self.home_deg, self.room_deg, self.limits, strict=True
-            )
-            for margin in [min(room + LIMIT_CLEARANCE_DEG, (high - low) / 2)]
-        )
+        self.middle_deg = YawPitch(self._middle_deg(0), self._middle_deg(1))
         """Of the working area: as near to where the user aimed the camera as leaves room."""
         self.answer_s = self.abilities.command_delay_s + 2 * self.abilities.exchange_s + TICK_S
         """From a request until a reading shows its effect."""
@@ -192,6 +187,20 @@ class Bench:
     def beside(self, yaw_deg: float, pitch_deg: float) -> YawPitch:
         """A place in the working area."""
         return YawPitch(self.middle_deg.yaw + yaw_deg, self.middle_deg.pitch + pitch_deg)
+
+    def has_potentiometer(self, axis: int) -> bool:
+        return self.runner.history.fixes[-1].reading[axis].pot_deg is not None
+
+    def doubt_deg(self, axis: int) -> float:
+        """How wrong the potentiometer may have placed the axis, which the guard keeps clear by."""
+        curve = Curve(self.rig.turntable.axes[axis].potentiometer)
+        return curve.doubt_deg(self._connected_at_deg[axis]) * self.has_potentiometer(axis)
+
+    def _middle_deg(self, axis: int) -> float:
+        low_deg, high_deg, *_ = self.limits[axis]
+        margin_deg = self.room_deg[axis] + LIMIT_CLEARANCE_DEG + self.doubt_deg(axis)
+        margin_deg = min(margin_deg, (high_deg - low_deg) / 2)
+        return clamp(self.home_deg[axis], low_deg + margin_deg, high_deg - margin_deg)
 
     def _capture(self) -> Capture | None:
         until_s = self.now_s + 1.5 * TICK_S

@@ -35,7 +35,7 @@ TOUR = (
 LEG_SHARE = 0.25
 """Of the picture."""
 USUAL_MISS_PX, MAX_MISS_PX = 0.2, 0.6
-MAX_GEARING_ERROR = 0.04
+MAX_GEARING_ERROR, MAX_DOUBT_SHARE = 0.04, 0.02
 NO_TEXTURE = (
     "The picture has too little still detail to follow. Aim the camera at a textured, well-lit "
     "scene in which nothing moves, and check its focus."
@@ -132,6 +132,11 @@ class _Tour:
                 "slipping axis, wrong gearing, image stabilisation or things close to the camera."
             )
         hfov, k1, roll, _, yaw_play, pitch_play = found
+        if hfov.sigma > MAX_DOUBT_SHARE * hfov.value:
+            raise PoorFit(
+                f"The pictures leave the field of view in doubt by {hfov.sigma / hfov.value:.0%}. "
+                "Give the head more room to turn, or the camera a scene with more detail."
+            )
         return Optics(self._lens(values), hfov, k1, roll, (yaw_play, pitch_play), miss_px)
 
     def _lens(self, values: Array) -> Lens:

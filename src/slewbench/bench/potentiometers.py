@@ -30,16 +30,16 @@ class PotentiometerFit(NamedTuple):
     curve_error_deg: float
 
 
-def has_potentiometer(bench: Bench, axis: int) -> bool:
-    return bench.runner.history.fixes[-1].reading[axis].pot_deg is not None
-
-
 def sweep(bench: Bench, ends_deg: list[tuple[float, float]], laps: int = 1) -> Take:
     """To each end and back, so that every angle is passed both ways."""
     bench.engage(bench.middle_deg)
-    low_deg, high_deg = (YawPitch(*end) for end in zip(*ends_deg, strict=True))
+    # The far end first: the guard lets it near a limit only once it has passed the centre.
+    ordered = (
+        ends[::-1] if at <= 0 else ends for ends, at in zip(ends_deg, bench.middle_deg, strict=True)
+    )
+    far_deg, near_deg = (YawPitch(*end) for end in zip(*ordered, strict=True))
     with bench.recording(filmed=False) as take:
-        for goal_deg in (*(high_deg, low_deg) * laps, bench.middle_deg):
+        for goal_deg in (*(far_deg, near_deg) * laps, bench.middle_deg):
             bench.travel(goal_deg)
     return take
 

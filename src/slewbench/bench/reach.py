@@ -7,9 +7,7 @@ import numpy as np
 
 from slewbench.bench.job import Job
 from slewbench.bench.moves import Bench
-from slewbench.bench.potentiometers import has_potentiometer
 from slewbench.bench.takes import Take
-from slewbench.hw.locator import Curve
 from slewbench.reports.bench_result import Row
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.types import AXES, STILL
@@ -43,14 +41,14 @@ def measure_range(job: Job, meanwhile: dict[str, float]) -> Iterator[Row]:
 def _reach(job: Job, bench: Bench, axis: int, end: int) -> tuple[Row, bool]:
     """The row, and whether something stopped the axis."""
     limits, settings, way = bench.limits[axis], bench.rig.turntable.axes[axis], 1 if end else -1
-    has_pot = has_potentiometer(bench, axis)
+    has_pot = bench.has_potentiometer(axis)
     by_picture = not (has_pot or bench.abilities.knows_zero)
     # The guard itself keeps clear by what it cannot know.
     margin_deg = bench.rig.acceptance.range_margin_deg + settings.backlash_deg
     margin_deg += limits.max_rate_deg_s * (
         bench.abilities.command_delay_s + bench.abilities.exchange_s
     )
-    margin_deg += Curve(settings.potentiometer).doubt_deg(bench.connected_at_deg[axis]) * has_pot
+    margin_deg += bench.doubt_deg(axis)
     name, need_deg = (
         f"{AXES[axis]} range, {('low', 'high')[end]} end",
         limits[end] - way * margin_deg,

@@ -9,7 +9,6 @@ import numpy as np
 from slewbench.bench.dynamics import PICTURES_PER_S
 from slewbench.bench.fitting import Estimate
 from slewbench.bench.moves import Bench, on
-from slewbench.bench.potentiometers import has_potentiometer
 from slewbench.bench.response import RATE_SPAN_S, Response, flat_out, real_speed_deg_s, rig_response
 from slewbench.bench.takes import Take, Trace
 from slewbench.reports.bench_result import Chart, Row, Series
@@ -56,7 +55,7 @@ class Trials:
         trace, note = self._trace(take, axis)
         trace = Trace(trace.t_s - began_s, trace.deg - from_deg[axis])
         ideal = self._ideal_step(axis, step_deg, real_speed_deg_s(bench, axis, top_deg_s))
-        note = f"of a {step_deg:g}° step, {note}"
+        note = f"step of {step_deg:g}°, {note}"
         for title, (took_s, ideal_s) in {
             "rise time": map(_rise_s, (trace, ideal)),
             "settling time": (
@@ -86,7 +85,7 @@ class Trials:
             row = Row.judged(f"{name} repeatability", None, "°", max=self._limits.repeatability_deg)
             if self._lens and take.clear:
                 witness, note = take.seen(axis, self._lens), "by the picture"
-            elif has_potentiometer(bench, axis):
+            elif bench.has_potentiometer(axis):
                 witness, note = take.potentiometer(axis), "by the potentiometer"
             else:
                 row.status = "not measured" if bench.sees else "not measurable"

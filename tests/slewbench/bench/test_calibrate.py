@@ -119,6 +119,17 @@ def test_a_head_with_no_clock_gives_the_total_delay(small, protocol):
         assert found[14] > 10
 
 
+def test_a_fast_head_that_starts_near_its_limit_is_measured_too(small):
+    fast = {"rig.turntable.yaw.max_rate_deg_s": 40, "rig.turntable.yaw.max_accel_deg_s2": 200}
+    hidden = {"truth.turntable.yaw.max_rate_deg_s": 30, "start.offset_deg": [70, -12]}
+    result = slewbench.calibrate(overrides=small | fast | hidden | {"rig.camera.sensor": "grey"})
+    assert result.passed, result.headline
+    assert result.calibrated["turntable.yaw.max_rate_deg_s"] == pytest.approx(30, abs=0.3)
+    assert result.calibrated["camera.hfov_deg"] == pytest.approx(24, rel=0.01)
+    curve_deg = result.calibrated["turntable.yaw.potentiometer.curve_deg"]
+    assert curve_deg[0][0] < -74 < 74 < curve_deg[-1][0]
+
+
 def test_a_picture_drawn_from_the_readings_shows_no_optics(small, monkeypatch):
     monkeypatch.setattr(
         RenderedCamera, "rides_on_head", property(lambda _: False, lambda *_: None), False
