@@ -76,10 +76,10 @@ def errors(file: Path, hidden: dict) -> dict:
     }
 
 
-def closed_loop(file: Path, hidden: dict, seed: int, scenario: str, tracker: str) -> dict:
+def closed_loop(file: Path, hidden: dict, seed: int, scenario: str, **parts: str) -> dict:
     """The seed is the hidden rig's, because it also shapes that rig's potentiometers."""
     predicted, real = (
-        slewbench.run(scenario, rig=file, tracker=tracker, seed=seed, overrides=overrides)
+        slewbench.run(scenario, rig=file, seed=seed, overrides=overrides, **parts)
         for overrides in ({}, as_truth(hidden))
     )
     rms_deg = [each.metrics["pointing_rms_deg"] for each in (predicted, real)]
@@ -96,6 +96,7 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=1, help="the first rig's seed")
     parser.add_argument("--size", type=int, nargs=2, default=[320, 240], metavar=("W", "H"))
     parser.add_argument("--fps", type=float, default=25.0)
+    parser.add_argument("--controller", default="pd")
     parser.add_argument("--tracker", default="ideal")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
@@ -111,7 +112,8 @@ def main() -> int:
             if result.passed:
                 scenario = SCENARIOS[seed % len(SCENARIOS)]
                 row |= errors(file, hidden)
-                row |= closed_loop(file, hidden, seed, scenario, arguments.tracker)
+                parts = {"tracker": arguments.tracker, "controller": arguments.controller}
+                row |= closed_loop(file, hidden, seed, scenario, **parts)
         rows.append(row)
         shown = {key: round(float(value), 4) for key, value in row.items()}
         print(seed, json.dumps(shown), "" if result.passed else result.headline, flush=True)

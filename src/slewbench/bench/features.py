@@ -127,7 +127,7 @@ class Follower:
         tried = np.flatnonzero(self._inside(self._expected_px + step_px))
         if len(tried) < MIN_CORNERS:
             return False
-        found_px, status, mismatch = cv2.calcOpticalFlowPyrLK(
+        found, status, mismatch = cv2.calcOpticalFlowPyrLK(
             self._key,
             detail,
             self._corners[tried].astype(np.float32),
@@ -136,7 +136,7 @@ class Follower:
             maxLevel=2,
             flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         )
-        found_px = np.asarray(found_px, float)
+        found_px = np.asarray(found, np.float64)
         good = (status.ravel() == 1) & self._inside(found_px)
         good &= mismatch.ravel() < MAX_MISMATCH * self._contrast[tried]
         if good.sum() < MIN_CORNERS:

@@ -42,8 +42,8 @@ class Stroke(NamedTuple):
 def make_strokes(bench: Bench) -> list[Stroke]:
     """Also learns the rig's habits."""
     strokes, lags_s = [], []
-    for axis, speeds in zip(bench.rig.turntable.axes, bench.abilities.speeds_deg_s, strict=True):
-        if speeds and not axis.speeds_deg_s:  # a guessed table can be ten times too slow
+    for given, speeds in zip(bench.rig.turntable.axes, bench.abilities.speeds_deg_s, strict=True):
+        if speeds and not given.speeds_deg_s:  # a guessed table can be ten times too slow
             bench.habits.gentle_deg_s = min(bench.habits.gentle_deg_s, speeds[0])
     for axis in (0, 1):
         stroke, lag_s = _stroke(bench, axis, REACH_DEG)
