@@ -68,7 +68,7 @@ def checks(base: dict, protocol: str) -> list[bool]:
             # The truth follows the rig file, unless it is pinned.
             pinned = {f"truth.{key}": _default(key) for key in fixes if "options" not in key}
             fixed = known | pinned | fault | {f"rig.{key}": value for key, value in fixes.items()}
-            run = slewbench.run("parked", overrides=fixed | PARKED)
+            run = slewbench.run("parked", tracker="fast-meanshift", overrides=fixed | PARKED)
             off_deg = math.hypot(
                 *(run.frames[f"true_{a}_deg"][-1] - run.frames[f"car_{a}_deg"][-1] for a in AXES)
             )

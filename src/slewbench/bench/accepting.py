@@ -128,7 +128,7 @@ def _delay(bench: Bench, dynamics: Dynamics | None) -> tuple[Estimate | None, Ro
     """The camera's share of the delay, and the row for the whole of it."""
     command_s, total = bench.abilities.command_delay_s, dynamics and dynamics.total_delay_s
     most_s = (1 + bench.rig.acceptance.excess_share) * (command_s + bench.rig.camera.latency_s)
-    most_s += max(LEAST_DELAY_S, bench.abilities.exchange_s / 4)
+    most_s += max(LEAST_DELAY_S, bench.abilities.exchange_s / 10)
     note = "from a command to the frame that shows it"
     if not (dynamics and total):
         return None, _unmeasured(bench, Row.judged("delay", None, "s", max=most_s))
