@@ -38,7 +38,7 @@ class Recent(deque[Item]):
 
     def since(self, total: int) -> list[Item]:
         """Those added since the count was this, oldest first."""
-        return list(islice(reversed(self), self.total - total))[::-1]
+        return list(islice(reversed(self), max(self.total - total, 0)))[::-1]
 
 
 class HeadHistory:

@@ -84,11 +84,13 @@ class PredictiveController:
     def __init__(self, settings: PredictiveSettings) -> None:
         self._settings = settings
         self._follower: _Follower | None = None
+        self._now_s = -math.inf
         _load_kernels()
 
     def update(self, situation: Situation) -> YawPitch:
-        if self._follower is None:
+        if self._follower is None or situation.now_s < self._now_s:  # reused for another run
             self._follower = _Follower(self._settings, situation)
+        self._now_s = situation.now_s
         return self._follower.update(situation)
 
 

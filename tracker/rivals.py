@@ -23,10 +23,9 @@ LEAST_DELAY_SCALE_S = 0.03
 BACKLASHES_DEG = (0.0, *(0.07 * 1.18 ** np.arange(22)))
 SMOOTHING_S = 0.07
 MEMORY_S = 4.0
-CONVINCING, CONVINCING_SHARE = 8.0, 0.1
-"""The lead that a rival needs, as a log-likelihood; more when no rival fits well."""
-CONVINCING_DELAY_SHARE = 0.3
-"""Higher, because a wrong delay can explain away part of a shaking base."""
+CONVINCING, POOR_FIT = 8.0, 900.0
+"""The lead that a rival needs, as a log-likelihood. One that fits poorly itself needs far more,
+because a wrong delay can explain away part of a shaking base."""
 DISTRUST = 3.0
 """A rival's handicap for each factor of e from the rig file, so that ties go to the nearest."""
 CAMERA, BEARING, RATE, ACCEL, MISFIT, HANDICAP = range(6)
@@ -160,8 +159,7 @@ def _choose(grid: Array, chosen: NDArray[np.int64]) -> bool:
     # Without handicaps, so that a choice is not given up merely because its evidence has faded.
     held = grid[0, chosen[2], chosen[0], MISFIT] + grid[1, chosen[2], chosen[1], MISFIT]
     rival = grid[0, best[2], best[0], MISFIT] + grid[1, best[2], best[1], MISFIT]
-    share = CONVINCING_SHARE if best[2] == chosen[2] else CONVINCING_DELAY_SHARE
-    if held - rival < CONVINCING + share * rival:
+    if held - rival < CONVINCING + rival**2 / POOR_FIT:
         return False
     for axis in range(2):
         at_delay = grid[axis, best[2], :, MISFIT]
