@@ -43,6 +43,8 @@ class Obedience:
     def forget_motion(self) -> None:
         """After an outage, nothing is known of what was obeyed."""
         self._still = self._timed = (0.0, math.nan)
+        self._asked_deg = self._least_deg = self._most_deg = 0.0
+        self._first_deg = math.nan
 
     def read(self, angle_deg: float, t_s: float) -> None:
         if not self.proven:
