@@ -38,6 +38,8 @@ def test_bad_gains_are_mended_and_the_rest_of_the_rig_is_kept_unopened(cli, writ
             name = "pd"
             kp = 0.5
             feed_forward = 0.0
+            [calibration.uncertainty]
+            "camera.latency_s" = 0.002
             [turntable]
             port = "socket://{address}"  # the long cable
             [camera]
@@ -50,6 +52,7 @@ def test_bad_gains_are_mended_and_the_rest_of_the_rig_is_kept_unopened(cli, writ
             server.accept()
     result, text = json.loads(done.stdout), (tmp_path / "t/rig.toml").read_text()
     assert (done.exit_code, result["before"]["passed"], result["after"]["passed"]) == (0, 0, 2)
+    assert "--set truth.camera.latency_s=0.0" in result["before"]["first_failure"]
     assert min(result["after"]["seeds"]) > 10_000
     assert result["margin"]["holds_more_s"] >= 0.01
     assert f'port = "socket://{address}"  # the long cable' in text

@@ -35,8 +35,7 @@ class Course:
             lap, index = divmod(number, len(self._jobs))
             setup = self._jobs[index].setup()
             job = self._jobs[index].but(seed=setup.scenario.seed + lap)
-            calibration = setup.rig.model_dump().get("calibration", {})
-            self._drives[number] = with_drawn_truth(job, calibration.get("uncertainty", {}))
+            self._drives[number] = with_drawn_truth(job, setup.rig.calibration.uncertainty)
         return self._drives[number]
 
     def run(self, entries: Sequence[Options], drives: Sequence[int]) -> list[list[Outcome]]:
