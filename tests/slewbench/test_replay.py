@@ -9,7 +9,7 @@ import pytest
 import slewbench
 
 SMALL = {"rig.camera.size_px": [320, 240], "duration_s": 1.5}
-BAD_GAINS = {"rig.controller.kp": 80.0, "rig.controller.kd": 1.0}
+BAD_GAINS = {"rig.controller.kp": 100.0, "rig.controller.lead": 0.0}
 MARKS_ITS_LOADING = """
     import pathlib
     pathlib.Path("loaded").touch()
