@@ -23,7 +23,7 @@ LEAST_DELAY_SCALE_S = 0.03
 BACKLASHES_DEG = (0.0, *(0.07 * 1.18 ** np.arange(22)))
 SMOOTHING_S = 0.07
 MEMORY_S = 4.0
-CONVINCING, POOR_FIT = 8.0, 900.0
+CONVINCING, POOR_FIT, MOST_LEAD_SHARE = 8.0, 900.0, 0.3
 """The lead that a rival needs, as a log-likelihood. One that fits poorly itself needs far more,
 because a wrong delay can explain away part of a shaking base."""
 DISTRUST = 3.0
@@ -159,7 +159,7 @@ def _choose(grid: Array, chosen: NDArray[np.int64]) -> bool:
     # Without handicaps, so that a choice is not given up merely because its evidence has faded.
     held = grid[0, chosen[2], chosen[0], MISFIT] + grid[1, chosen[2], chosen[1], MISFIT]
     rival = grid[0, best[2], best[0], MISFIT] + grid[1, best[2], best[1], MISFIT]
-    if held - rival < CONVINCING + rival**2 / POOR_FIT:
+    if held - rival < CONVINCING + rival * min(rival / POOR_FIT, MOST_LEAD_SHARE):
         return False
     for axis in range(2):
         at_delay = grid[axis, best[2], :, MISFIT]

@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import slewbench
+from slewbench.hw.rig import Rig
+from slewbench.reports.metrics import score
 from slewbench.tracker.bearing_filter import BearingFilter
 from slewbench.tracker.frame_clock import FrameClock
 from slewbench.tracker.history import Command, Fix, HeadHistory, Recent
@@ -130,9 +132,13 @@ def test_bad_frames_and_a_shaking_base_trouble_it_no_more_than_pd(scenario):
 @pytest.mark.parametrize(("believed_s", "true_s"), [(0.05, 0.1), (0.15, 0.1), (0.1, 0.15)])
 def test_it_does_not_hunt_when_the_delay_is_half_wrong(believed_s, true_s):
     delays = {"rig__camera__latency_s": believed_s, "truth__camera__latency_s": true_s}
-    metrics = run("figure-eight", duration_s=10, **delays).metrics
-    assert metrics["pointing_rms_deg"] < 0.25
-    assert metrics["reversals_per_s"] < 3
+    result = run("figure-eight", duration_s=10, **delays)
+    assert result.metrics["pointing_rms_deg"] < 0.25
+    # Finding the true delay takes a moment of hunting; after it, none may be left.
+    later = {name: column[result.frames["t_s"] > 2] for name, column in result.frames.items()}
+    settled = score(later, Rig()).metrics
+    assert settled["pointing_rms_deg"] < 0.15
+    assert settled["reversals_per_s"] < 3
 
 
 @pytest.mark.parametrize("whose", ["rig", "truth"])
