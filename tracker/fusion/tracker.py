@@ -16,10 +16,11 @@ from slewbench.tracker.fusion.framing import Framing
 from slewbench.tracker.fusion.glance import Glance
 from slewbench.tracker.fusion.judge import Judge
 from slewbench.tracker.fusion.motion import Motion
+from slewbench.tracker.fusion.origin import Origin
 from slewbench.tracker.fusion.pose import CORNER_SHARE, Pose
 from slewbench.tracker.fusion.ramp import ramp
 from slewbench.tracker.fusion.rivals import Rivals
-from slewbench.tracker.fusion.search import identity, search
+from slewbench.tracker.fusion.search import Candidate, identity, search
 from slewbench.tracker.fusion.settings import FusionSettings
 from slewbench.tracker.pixels import Levels, check_image, first_box
 from slewbench.tracker.types import Box, Hint, Image, Observation, State, clamp
@@ -102,6 +103,7 @@ class _Track:
         first = self._look(excerpt, self._pose, PINNED)
         self._judge = Judge(first)
         self._framing = Framing(first)
+        self._origin = Origin(self._appearance)
         self._motion = Motion(*box.centre)
         self._rivals = Rivals()
         self._glance: Glance | None = None
@@ -119,6 +121,8 @@ class _Track:
         self._rivals.advance(hint, expected.size_px)
         if self._glance:
             return self._follow_glance(self._glance, excerpt, hint, expected)
+        if self._origin.is_due and (home := self._origin.find(excerpt, expected)):
+            return self._start_again(excerpt, *home)
         wariness = self._suspicion * self._motion.steadiness
         prior = Prior(
             OPEN_REACH + wariness * (WARY_REACH - OPEN_REACH),
@@ -138,12 +142,22 @@ class _Track:
             state = self._follow(excerpt, hint, seen, quality, leapt=self._hidden_s is not None)
         else:
             state = self._coast(excerpt, hint, expected)
+        if settings.search and self._hidden_s is None and not self._covered_s:
+            self._origin.check(seen)
         self._frames += 1
         self._weak_frames = 0 if state is State.TRACKING else self._weak_frames + 1
         self._searches = self._searches if self._weak_frames else 0
         if settings.glance and state is State.TRACKING and self._is_calm(seen, quality):
             self._glance = Glance(seen, self._pose, quality)
         return self._observation(quality, state)
+
+    def _start_again(self, excerpt: Excerpt, fresh: Appearance, found: Candidate) -> Observation:
+        self._appearance, self._pose = fresh, self._allowed(found.seen.pose, excerpt)
+        fresh.restart(excerpt, self._pose, found.weights)
+        self._judge = Judge(self._look(excerpt, self._pose, PINNED))
+        self._motion = Motion(self._pose.x, self._pose.y)
+        self._hidden_s, self._suspicion = None, 0.0
+        return self._observation(1.0, State.TRACKING)
 
     def _observation(self, quality: float, state: State) -> Observation:
         return Observation(self._pose.upright(CORNER_SHARE), clamp(quality, 0.0, 1.0), state)
@@ -167,7 +181,8 @@ class _Track:
     def _window(self, expected: Pose) -> Box | None:
         if self._glance:
             return self._glance.window(expected)
-        return None if self._search_is_due() else self._appearance.window(expected).upright()
+        searches = self._search_is_due() or self._origin.is_due
+        return None if searches else self._appearance.window(expected).upright()
 
     def _look(self, excerpt: Excerpt, expected: Pose, prior: Prior) -> Sighting:
         return self._appearance.look(excerpt, expected, prior, self._appearance.filter.weights)

@@ -55,7 +55,7 @@ def overrides(assignments: list[str] | None) -> dict[str, Any]:
 
 
 @contextmanager
-def working() -> Iterator[None]:
+def working(interrupted: str = "Interrupted. What was recorded is kept.") -> Iterator[None]:
     """Turns errors into a message and a status, and keeps plug-ins' prints off standard output."""
     try:
         with redirect_stdout(sys.stderr):
@@ -71,7 +71,7 @@ def working() -> Iterator[None]:
     except Fault as fault:
         raise _exit(str(fault), FAULT) from None
     except KeyboardInterrupt:
-        raise _exit("Interrupted. What was recorded is kept.", INTERRUPTED) from None
+        raise _exit(interrupted, INTERRUPTED) from None
 
 
 def _exit(message: str, status: int) -> typer.Exit:

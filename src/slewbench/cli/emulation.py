@@ -77,5 +77,5 @@ def emulate(
                     f"Camera:    {camera} (the car starts at --box {','.join(map(str, box))})"
                 )
             typer.echo("Ctrl-C stops.")
-        with common.working():
+        with common.working(interrupted="Stopped."):
             emulator.serve()

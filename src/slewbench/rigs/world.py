@@ -11,6 +11,7 @@ from slewbench.sim.staged import StagedScene
 from slewbench.sim.truth import Aim, Scene
 from slewbench.sim.turned import TurnedScene, upright
 from slewbench.sim.world.demands import shortfalls
+from slewbench.sim.world.drive import Drive
 from slewbench.sim.world.settings import Prop
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.pixels import MIN_BOX_PX
@@ -24,9 +25,10 @@ class World:
         self._camera = setup.truth.camera
         self.scene: Scene
         self.props: list[Prop] = []
+        self.drive: Drive | None = None
         if scenario.car is not None:
             self.scene = staged = StagedScene(scenario.car, scenario.scene, camera, scenario.seed)
-            self.props, self.truth_source = staged.props, "simulator"
+            self.props, self.drive, self.truth_source = staged.props, staged.drive, "simulator"
             self.duration_s = scenario.duration_s or staged.duration_s
         else:
             clip = AnnotatedClip(Path(str(scenario.scene.footage)))

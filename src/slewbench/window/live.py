@@ -14,7 +14,6 @@ from slewbench.rigs.cameras import RenderedCamera
 from slewbench.rigs.channel import CLOSED, Child
 from slewbench.rigs.connect import Plan
 from slewbench.rigs.runner import Capture, Runner
-from slewbench.sim.staged import StagedScene
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.interfaces import Situation
 from slewbench.tracker.pixels import MIN_BOX_PX, Levels
@@ -38,8 +37,7 @@ class WindowOperator(Operator):
     def __init__(self, plan: Plan, box: Box | None, by_motion: bool) -> None:
         super().__init__(box, by_motion)
         self._plan = plan
-        scene = plan.world.scene if plan.world else None
-        self._drive = scene.drive if isinstance(scene, StagedScene) else None
+        self._drive = plan.world.drive if plan.world else None
         self._dragged: Box | None = None
         self._held, self._held_at_s = Held((0, 0), (0, 0)), 0.0
         self._stopped = self._paused = self._stepping = self._staged = self._was_manual = False
