@@ -86,20 +86,38 @@ def _lasts_s(frames: Columns, rig: Rig) -> Array:
     return np.diff(frames["t_s"], append=frames["t_s"][-1] + 1 / rig.camera.fps)
 
 
+def reversals(frames: Columns, rig: Rig, axis: str) -> NDArray[np.intp]:
+    """The rows in which an axis's command has swung the other way."""
+    command = frames[f"command_{axis}_deg_s"]
+    least_deg_s = REVERSAL_SHARE * getattr(rig.turntable, axis).max_rate_deg_s
+    rows = np.flatnonzero(np.abs(command) > least_deg_s)
+    return rows[1:][np.diff(np.sign(command[rows])) != 0]
+
+
+def was_cut(frames: Columns) -> Mask:
+    cuts = [frames[f"wanted_{axis}_deg_s"] - frames[f"command_{axis}_deg_s"] for axis in AXES]
+    return np.asarray((np.abs(cuts) > 1e-9).any(axis=0))
+
+
 def _of_commands(frames: Columns, rig: Rig) -> dict[str, float]:
-    reversals, cut = 0, np.zeros(len(frames["t_s"]), bool)
-    for axis, limits in zip(AXES, rig.turntable.limits, strict=True):
-        command = frames[f"command_{axis}_deg_s"]
-        signs = np.sign(command[np.abs(command) > REVERSAL_SHARE * limits.max_rate_deg_s])
-        reversals += int(np.count_nonzero(np.diff(signs)))
-        cut |= np.abs(frames[f"wanted_{axis}_deg_s"] - command) > 1e-9
+    count = sum(len(reversals(frames, rig, axis)) for axis in AXES)
     return {
-        "reversals_per_s": reversals / _lasts_s(frames, rig).sum(),
-        "saturated_fraction": float(cut.mean()),
+        "reversals_per_s": count / _lasts_s(frames, rig).sum(),
+        "saturated_fraction": float(was_cut(frames).mean()),
     }
 
 
-def _of_boxes(frames: Columns, rig: Rig, known: Mask) -> dict[str, float]:
+class Boxes(NamedTuple):
+    """The tracker's box against the true one, in each frame."""
+
+    in_view: Mask
+    on_car: Mask
+    locked: Mask
+    overlap: Array
+    apart_px: Array
+
+
+def compare_boxes(frames: Columns, rig: Rig) -> Boxes:
     corner, size, true_corner, true_size = (
         np.stack([frames[f"{of}_{side}_px"] for side in sides])
         for of in ("box", "true_box")
@@ -114,6 +132,11 @@ def _of_boxes(frames: Columns, rig: Rig, known: Mask) -> dict[str, float]:
     shared = np.minimum(corner + size, true_corner + true_size) - np.maximum(corner, true_corner)
     both = np.maximum(shared, 0).prod(axis=0)
     overlap = both / (size.prod(axis=0) + true_size.prod(axis=0) - both)
+    return Boxes(in_view, on_car, locked, overlap, np.hypot(*apart))
+
+
+def _of_boxes(frames: Columns, rig: Rig, known: Mask) -> dict[str, float]:
+    in_view, on_car, locked, overlap, apart_px = compare_boxes(frames, rig)
     lasts_s = _lasts_s(frames, rig)
     unseen = frames["visible_fraction"] < BARELY_VISIBLE
     return {
@@ -123,7 +146,7 @@ def _of_boxes(frames: Columns, rig: Rig, known: Mask) -> dict[str, float]:
         "reacquire_s": _reacquire_s(locked, frames["visible_fraction"] >= HALF_VISIBLE, lasts_s),
         "unseen_s": np.bincount(np.cumsum(~unseen), lasts_s * unseen).max(),
         "overlap_mean": overlap[in_view].mean() if in_view.any() else np.nan,
-        "centre_error_px": np.hypot(*apart)[in_view].mean() if in_view.any() else np.nan,
+        "centre_error_px": apart_px[in_view].mean() if in_view.any() else np.nan,
     }
 
 
@@ -144,14 +167,19 @@ def _settle_s(frames: Columns, pointing: Array) -> float:
     return float(t_s[settled] - t_s[stopped]) if settled < len(t_s) - 1 else np.nan
 
 
-def _of_head(frames: Columns, rig: Rig) -> dict[str, float]:
-    rates = np.abs([rate_deg_s(frames, f"true_{axis}_deg")[1] for axis in AXES])
+def travel_margins_deg(frames: Columns, rig: Rig) -> Array:
+    """A row for each axis: how far the head is inside its nearer soft limit."""
     margins = [
         np.minimum(frames[f"true_{axis}_deg"] - low, high - frames[f"true_{axis}_deg"])
         for axis, (low, high, *_) in zip(AXES, rig.turntable.limits, strict=True)
     ]
+    return np.array(margins)
+
+
+def _of_head(frames: Columns, rig: Rig) -> dict[str, float]:
+    rates = np.abs([rate_deg_s(frames, f"true_{axis}_deg")[1] for axis in AXES])
     return {
         "peak_rate_deg_s": rates.max() if rates.size else np.nan,
-        "travel_margin_deg": np.min(margins),
+        "travel_margin_deg": travel_margins_deg(frames, rig).min(),
         "lost_steps": frames["lost_steps"].max(),
     }
