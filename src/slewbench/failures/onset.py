@@ -1,0 +1,74 @@
+"""The first bad moment of a failed run."""
+
+import numpy as np
+
+from slewbench.failures.margins import missed
+from slewbench.hw.rig import Rig
+from slewbench.reports import metrics
+from slewbench.reports.explanation import Moment
+from slewbench.reports.frames import Columns
+from slewbench.reports.metrics import Array, Mask
+from slewbench.reports.summary import Expectation, Summary
+from slewbench.tracker.types import AXES, State
+
+NOTABLE_SHARE = 0.25
+"""Of the worst bad stretch. A lesser one, such as pulling away, did not break a limit on a sum."""
+
+
+def first_bad_moment(summary: Summary, frames: Columns, rig: Rig) -> Moment | None:
+    """None if only whole-run figures were missed, which have no moment."""
+    moments = []
+    for each in missed(summary):
+        harm, text = _harm(each, frames, rig)
+        if harm.any():
+            share = 0.0 if "_max_" in each.metric else NOTABLE_SHARE
+            moments.append(Moment(t_s=frames["t_s"][_first_stretch(harm, share)], text=text))
+    if summary.error is not None:
+        moments.append(Moment(t_s=frames["t_s"][-1], text="the run was stopped"))
+    return min(moments, key=lambda each: each.t_s, default=None)
+
+
+def _first_stretch(harm: Array | Mask, share: float) -> int:
+    stretch = np.cumsum(harm == 0)  # constant through each run of bad frames
+    totals = np.bincount(stretch, harm)
+    return int(np.argmax((harm > 0) & (totals[stretch] >= share * totals.max())))
+
+
+def _harm(missed: Expectation, frames: Columns, rig: Rig) -> tuple[Array | Mask, str]:
+    """What each frame added to a miss, and the words for a frame that added something."""
+    name, most = missed.metric, missed.max
+    if name.startswith(("pointing", "centring")) and most is not None:
+        kind = name.partition("_")[0]
+        error_deg = (metrics.pointing_deg if kind == "pointing" else metrics.centring_deg)(frames)
+        return np.where(error_deg > most, error_deg**2, 0.0), f"the {kind} error passed {most:g}°"
+    boxes = metrics.compare_boxes(frames, rig)
+    astray = ~boxes.locked, "the tracker lost the car"
+    tracking = metrics.in_state(frames, State.TRACKING)
+    at_rest = np.diff(frames["car_x_m"], prepend=np.nan) == 0
+    margin_deg = metrics.travel_margins_deg(frames, rig).min(axis=0)
+    harms: dict[str, tuple[Array | Mask, str]] = {
+        "in_view_fraction": (~boxes.in_view, "the car left the picture"),
+        "locked_fraction": astray,
+        "reacquire_s": astray,
+        "false_lock_s": (tracking & ~boxes.on_car, "the tracker followed something else"),
+        "unseen_s": (frames["visible_fraction"] < metrics.BARELY_VISIBLE, "the car went unseen"),
+        "overlap_mean": (boxes.overlap < (missed.min or 0), "the box slid off the car"),
+        "centre_error_px": (boxes.apart_px > (most or np.inf), "the box slid off the car"),
+        "settle_s": (
+            at_rest & (metrics.pointing_deg(frames) >= metrics.SETTLED_DEG),
+            "the car was at rest and the head had not settled",
+        ),
+        "saturated_fraction": (metrics.was_cut(frames), "the guard began to cut the commands"),
+        "travel_margin_deg": (margin_deg < (missed.min or 0), "the head came too near a limit"),
+        "lost_steps": (frames["lost_steps"] > (most or 0), "a motor lost steps"),
+        "reversals_per_s": (_hunting(frames, rig, most), "the head began to hunt"),
+    }
+    return harms.get(name, (np.zeros(len(tracking), bool), ""))
+
+
+def _hunting(frames: Columns, rig: Rig, most_per_s: float | None) -> Mask:
+    """Frames that begin a second with too many reversals."""
+    t_s = frames["t_s"]
+    turns_s = np.sort(t_s[np.concatenate([metrics.reversals(frames, rig, a) for a in AXES])])
+    count = np.searchsorted(turns_s, t_s + 1) - np.searchsorted(turns_s, t_s)
+    return np.asarray(count > (np.inf if most_per_s is None else most_per_s))
