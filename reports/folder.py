@@ -16,8 +16,9 @@ SCENARIO, RIG, INPUTS, KEY_FRAMES = "scenario.toml", "rig.toml", "inputs", "key-
 READINGS, COMMANDS, SERIAL, BOXES = "readings.csv", "commands.csv", "serial.csv", "boxes.csv"
 PROPS, TRACEBACK, ABILITIES = "props.csv", "traceback.txt", "abilities.json"
 CAMERA, CAMERA_INDEX, EVENTS = "camera.mkv", "camera.csv", "events.csv"
+EXPLANATION = "explanation.json"
 _OURS = (SUMMARY, FRAMES, REPORT, VIDEO, READINGS, COMMANDS, SERIAL, BOXES, PROPS, TRACEBACK)
-_OURS_ON_SOME_RUNS = (CAMERA, CAMERA_INDEX, EVENTS, ABILITIES)
+_OURS_ON_SOME_RUNS = (CAMERA, CAMERA_INDEX, EVENTS, ABILITIES, EXPLANATION)
 SCORES, SUCCESS_PLOT, PRECISION_PLOT = _OF_EVALUATION = "scores.csv", "success.png", "precision.png"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from slewbench.hw.rig import Rig
 from slewbench.reports import folder as names
 from slewbench.reports import plots
+from slewbench.reports.explanation import read_explanation
 from slewbench.reports.frames import STATES, Columns, read_frames
 from slewbench.reports.metrics import pointing_deg
 from slewbench.reports.overlay import annotated
@@ -23,7 +24,9 @@ from slewbench.tracker.types import Box, Observation
 KEY_FRAME_WIDTH_PX = 640
 
 
-def write_report(folder: Path) -> Path:
+def write_report(folder: Path, out: Path | None = None) -> Path:
+    """`out` is another folder to hold the page, and any explanation."""
+    out = out or folder
     summary = Summary.model_validate_json((folder / names.SUMMARY).read_bytes())
     rig = parse(Rig, tomllib.loads((folder / names.RIG).read_text(encoding="utf-8")), dotted)
     frames = read_frames(folder / names.FRAMES)
@@ -37,12 +40,13 @@ def write_report(folder: Path) -> Path:
     page = render(
         "report.html",
         summary=summary,
+        explanation=read_explanation(out),
         figures=figures,
         key_frames=_key_frames(folder, frames),
-        video=names.VIDEO if (folder / names.VIDEO).is_file() else None,
+        video=names.VIDEO if (out / names.VIDEO).is_file() else None,
     )
-    names.write_whole(folder / names.REPORT, page)
-    return folder / names.REPORT
+    names.write_whole(out / names.REPORT, page)
+    return out / names.REPORT
 
 
 def _key_frames(folder: Path, frames: Columns) -> list[tuple[str, bytes]]:

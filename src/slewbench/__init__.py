@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from slewbench.campaigns.sweep import sweep as sweep
     from slewbench.evaluating import evaluate as evaluate
     from slewbench.exporting import export as export
+    from slewbench.failures.explain import explain as explain
     from slewbench.hw.driver import Driver as Driver
     from slewbench.hw.driver import Restarted as Restarted
     from slewbench.plugins import create_controller as create_controller
@@ -43,6 +44,7 @@ _HOMES = {
     "exporting": ("export",),
     "campaigns.suite": ("suite",),
     "campaigns.sweep": ("sweep",),
+    "failures.explain": ("explain",),
     "plugins": ("create_controller", "create_tracker"),
     "replaying.rerun": ("replay",),
     "replaying.to_scenario": ("to_scenario",),

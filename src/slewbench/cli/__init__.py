@@ -10,6 +10,7 @@ from slewbench.cli import (
     catalogue,
     emulation,
     evaluation,
+    explaining,
     firmware,
     footage,
     regression,
@@ -46,6 +47,7 @@ app.command("compare")(regression.compare)
 app.command("sweep")(sweeps.sweep)
 app.command("tune")(tuning.tune)
 app.command("replay")(replays.replay)
+app.command("explain")(explaining.explain)
 app.command("init")(starting.init)
 app.command("schema")(starting.schema)
 app.command("firmware")(firmware.firmware)
