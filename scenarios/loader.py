@@ -85,14 +85,8 @@ def load(
     seed: int | None = None,
 ) -> Setup:
     """Without a scenario, the rig's camera must be physical, or the overrides must give a car."""
-    path = Path("live") if scenario is None else find_scenario(scenario)
-    own = Layer("the command line", {}) if scenario is None else read_layer(path)
-    _refuse_reaching_out(own)
-    _anchor_files(own, path.parent)
-    typed = _typed_layers(overrides, tracker, controller, seed)
-    for layer in typed:
-        _anchor_files(layer, Path())
-    layers = [own, *typed]
+    path, layers = _layers(scenario, _typed_layers(overrides, tracker, controller, seed))
+    own = layers[0]
 
     table = {key: value for key, value in merged(layers).items() if key not in ("rig", "truth")}
     _refuse_misplaced(table, layers)
@@ -123,6 +117,27 @@ def load(
                 "[[x, y], ...], or scene.footage."
             )
     return Setup(path.stem, parsed, belief, truth, merged(truth_layers), rig_layers, both, notes)
+
+
+def scenario_table(
+    scenario: str | Path,
+    overrides: Mapping[str, Any],
+    tracker: str | None,
+    controller: str | None,
+    seed: int | None,
+) -> Table:
+    """Only the keys that a scenario and options set, as one file would hold them."""
+    return merged(_layers(scenario, _typed_layers(overrides, tracker, controller, seed))[1])
+
+
+def _layers(scenario: str | Path | None, typed: Sequence[Layer]) -> tuple[Path, list[Layer]]:
+    path = Path("live") if scenario is None else find_scenario(scenario)
+    own = Layer("the command line", {}) if scenario is None else read_layer(path)
+    _refuse_reaching_out(own)
+    _anchor_files(own, path.parent)
+    for layer in typed:
+        _anchor_files(layer, Path())
+    return path, [own, *typed]
 
 
 def _physical_parts(rig: Table) -> list[str]:

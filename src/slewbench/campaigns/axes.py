@@ -41,25 +41,32 @@ class Keys:
     def is_whole(self, key: str) -> bool:
         """Whether the key takes only whole numbers."""
         try:
-            path = _path(key)
-            return type(_at(self._table(), path)) is int and path[1] not in (
+            path = key_path(key)
+            return type(value_at(self._table(), path)) is int and path[1] not in (
                 "tracker",
                 "controller",
             )
         except (LookupError, TypeError):
             return False
 
+    def value(self, key: str) -> Any:
+        """None if the key is not set and has no default."""
+        try:
+            return value_at(self._table(), key_path(key))
+        except (LookupError, TypeError):
+            return None
+
     def job_at(self, point: Point, seed: int) -> Job:
         overrides: dict[str, Any] = {}
         for key, value in point.items():
-            path = _path(key)
+            path = key_path(key)
             cut = next((i for i, step in enumerate(path) if isinstance(step, int)), None)
             if cut is None:
                 overrides[key] = value
                 continue
             try:  # an override replaces a list whole
                 whole = overrides.setdefault(dotted(path[:cut]), self._list_at(path[:cut]))
-                _at(whole, path[cut:-1])[path[-1]] = value
+                value_at(whole, path[cut:-1])[path[-1]] = value
             except (LookupError, TypeError):
                 raise InputError(
                     f"{key}: {self._job.scenario} has no such item. Lists count from 0, and "
@@ -69,9 +76,9 @@ class Keys:
 
     def _list_at(self, path: KeyPath) -> Any:
         try:  # as it was written, to keep the repeat command short
-            return _at(self._table(exclude_unset=True), path)
+            return value_at(self._table(exclude_unset=True), path)
         except LookupError:
-            return _at(self._table(), path)
+            return value_at(self._table(), path)
 
     def _table(self, exclude_unset: bool = False) -> dict[str, Any]:
         models = {"": self._scenario, **self._rigs}
@@ -82,11 +89,11 @@ class Keys:
         return tables.pop("") | tables
 
 
-def _path(key: str) -> KeyPath:
+def key_path(key: str) -> KeyPath:
     return tuple(int(index) if index else word for index, word in _STEP.findall(key))
 
 
-def _at(value: Any, path: KeyPath) -> Any:
+def value_at(value: Any, path: KeyPath) -> Any:
     for step in path:
         value = value[step]
     return value
@@ -94,7 +101,7 @@ def _at(value: Any, path: KeyPath) -> Any:
 
 def axis(key: str, given: str | Sequence[Any], keys: Keys, samples: int, seed: int) -> Axis:
     where = f"--vary {key}"
-    if key.lower() == "seed" or not _path(key):
+    if key.lower() == "seed" or not key_path(key):
         raise InputError(f"{where}: name a key other than the seed, which has --seeds N.")
     if not isinstance(given, str):
         values = [each.item() if isinstance(each, np.generic) else each for each in given]

@@ -10,7 +10,7 @@ from slewbench.scenarios.layers import merged, read_layer
 from slewbench.scenarios.loader import file_keys, find_scenario
 from slewbench.sim.world.path_csv import read_path
 
-_WORDS_ONLY = ("title", "expected_failure", "format")
+_WORDS_ONLY = ("title", "expected_failure", "format", "ranges")
 
 
 def of_scenario(scenario: str) -> str:
