@@ -10,6 +10,8 @@ from slewbench.sim.world.settings import MAX_DURATION_S, CarSettings, SceneSetti
 from slewbench.tracker.errors import Cause, suggest
 from slewbench.tracker.settings import AnyCase, Settings
 
+MAX_RANGES = 50
+
 
 class Limit(Settings):
     min: float | None = Field(None, description="The least value that passes.")
@@ -50,6 +52,23 @@ class Scenario(Settings):
         max_length=500,
         description="Why the expectations cannot be met yet. A suite then tolerates the miss.",
     )
+    ranges: dict[str, tuple[float, float]] = Field(
+        {},
+        max_length=MAX_RANGES,
+        description='What `falsify` may vary, as "car.speed_m_s" = [0.3, 0.9]. A run ignores it.',
+    )
+
+    @field_validator("ranges", mode="before")
+    @classmethod
+    def _dotted_keys(cls, ranges: object) -> object:
+        """Without quotes, TOML makes a dotted key into tables within tables."""
+        while isinstance(ranges, dict) and any(isinstance(each, dict) for each in ranges.values()):
+            ranges = {
+                f"{key}.{inner}".removesuffix("."): ends
+                for key, value in ranges.items()
+                for inner, ends in (value if isinstance(value, dict) else {"": value}).items()
+            }
+        return ranges
 
     @field_validator("expect", mode="before")
     @classmethod
