@@ -91,7 +91,7 @@ def reversals(frames: Columns, rig: Rig, axis: str) -> NDArray[np.intp]:
     command = frames[f"command_{axis}_deg_s"]
     least_deg_s = REVERSAL_SHARE * getattr(rig.turntable, axis).max_rate_deg_s
     rows = np.flatnonzero(np.abs(command) > least_deg_s)
-    return rows[1:][np.diff(np.sign(command[rows])) != 0]
+    return np.asarray(rows[1:][np.diff(np.sign(command[rows])) != 0])
 
 
 def was_cut(frames: Columns) -> Mask:
@@ -125,7 +125,7 @@ def compare_boxes(frames: Columns, rig: Rig) -> Boxes:
     )
     true_centre = true_corner + true_size / 2
     apart = np.abs(corner + size / 2 - true_centre)
-    on_car = (apart <= true_size / 2).all(axis=0)
+    on_car = np.asarray((apart <= true_size / 2).all(axis=0))
     x, y = true_centre
     in_view = (x >= 0) & (x < rig.camera.size_px[0]) & (y >= 0) & (y < rig.camera.size_px[1])
     locked = on_car & ~in_state(frames, State.LOST)

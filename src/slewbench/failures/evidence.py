@@ -7,7 +7,6 @@ the head has counts for more still, since no other part could have made up for t
 """
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +65,9 @@ class Evidence:
     def __init__(self, setup: Setup, summary: Summary, frames: Columns) -> None:
         self._setup, self._summary, self._frames = setup, summary, frames
         self._rig, self._truth, self._usual = setup.rig, setup.truth, Rig()
+        world = World(setup)
+        self.drive_s = world.duration_s
+        self._bearings = world.scene.bearings(float(frames["t_s"][-1]) + 1e-6)
 
     def against(self, part: Part) -> Finding:
         findings: list[Finding] = [getattr(self, f"_{part.replace('-', '_')}")()]
@@ -92,10 +94,6 @@ class Evidence:
         if any(fault.kind == "shaking-base" for fault in self._setup.scenario.faults):
             notes.append("The base shook, which none of the changes removes.")
         return notes
-
-    @cached_property
-    def _bearings(self) -> tuple[metrics.Array, metrics.Array]:
-        return World(self._setup).scene.bearings(float(self._frames["t_s"][-1]) + 1e-6)
 
     def _needs(self, *fields: str) -> str:
         """What the drive asks beyond these limits, as believed or as they are."""
