@@ -1,0 +1,91 @@
+"""`falsify.json` and its page: the failures that a search found, or how near it came."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from slewbench.reports.folder import REPORT, write_whole
+from slewbench.reports.summary import Expectation, Summary, shown
+from slewbench.reports.templates import render
+from slewbench.scenarios.metric_names import METRICS
+
+RESULT, SCENARIOS, RUNS, DRAFTS = "falsify.json", "scenarios", "runs", "drafts"
+FILES = (RESULT, REPORT, SCENARIOS, RUNS, DRAFTS)
+
+
+def title(symptom: str, needs: Mapping[str, float]) -> str:
+    what = f"{symptom} is missed" if symptom in METRICS else f"the run ends in {symptom}"
+    values = ", ".join(f"{key} = {value:.10g}" for key, value in needs.items())
+    return f"{what} with {values}" if needs else f"{what} with no key changed"
+
+
+class Failure(BaseModel):
+    name: str
+    symptom: str
+    """The metric that was missed, or the cause of a stop."""
+    needs: dict[str, float]
+    """The searched keys without which it passes, as its own file has them."""
+    found_after_runs: int
+    file: Path
+    run: Path
+    page: str | None
+    command: str
+    fully_shrunk: bool
+    summary: Summary
+    """Of a run of the file itself."""
+
+    @property
+    def text(self) -> str:
+        misses = [
+            f"{each.metric} is {shown(each.value, each.unit)}, and should be {each.limit}."
+            for each in self.summary.expectations
+            if each.status != "pass"
+        ]
+        text = self.summary.error or " ".join(misses) or self.summary.headline
+        if self.summary.passed:
+            text = "The file passes: it was edited, or a plug-in is not repeatable."
+        more = [] if self.fully_shrunk else ["More --shrink-runs may make it plainer."]
+        return " ".join([text, *self.summary.notes, *more])
+
+
+class Nearest(BaseModel):
+    expectation: Expectation
+    command: str
+
+
+class Falsification(BaseModel):
+    format: Literal[1] = 1
+    title: str
+    ranges: dict[str, tuple[float, float]]
+    runs: int = 0
+    """Spent on the search."""
+    shrink_runs: int = 0
+    refused: int = 0
+    failures: list[Failure] = []
+    nearest: dict[str, Nearest] = {}
+    """For each expectation, the passing run that came nearest to its limit."""
+    notes: list[str] = []
+    versions: dict[str, str] = {}
+    folder: Path | None = Field(None, exclude=True)
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    @property
+    def headline(self) -> str:
+        if self.passed:
+            return f"No failure in {self.runs} runs. That does not prove that there is none."
+        count = len(self.failures)
+        found = "1 failure" if count == 1 else f"{count} distinct failures"
+        return f"{found} in {self.runs} runs, and {self.shrink_runs} more to shrink."
+
+
+def write_result(result: Falsification, report: bool) -> None:
+    assert result.folder is not None
+    write_whole(result.folder / RESULT, result.model_dump_json(indent=2) + "\n")
+    if report:
+        texts = [each.file.read_text(encoding="utf-8") for each in result.failures]
+        write_whole(result.folder / REPORT, render("falsify.html", result=result, texts=texts))
