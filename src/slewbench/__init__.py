@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from slewbench.evaluating import evaluate as evaluate
     from slewbench.exporting import export as export
     from slewbench.failures.explain import explain as explain
+    from slewbench.failures.falsify import falsify as falsify
     from slewbench.hw.driver import Driver as Driver
     from slewbench.hw.driver import Restarted as Restarted
     from slewbench.plugins import create_controller as create_controller
@@ -45,6 +46,7 @@ _HOMES = {
     "campaigns.suite": ("suite",),
     "campaigns.sweep": ("sweep",),
     "failures.explain": ("explain",),
+    "failures.falsify": ("falsify",),
     "plugins": ("create_controller", "create_tracker"),
     "replaying.rerun": ("replay",),
     "replaying.to_scenario": ("to_scenario",),

@@ -11,6 +11,7 @@ from slewbench.cli import (
     emulation,
     evaluation,
     explaining,
+    falsifying,
     firmware,
     footage,
     regression,
@@ -47,6 +48,7 @@ app.command("compare")(regression.compare)
 app.command("sweep")(sweeps.sweep)
 app.command("tune")(tuning.tune)
 app.command("replay")(replays.replay)
+app.command("falsify")(falsifying.falsify)
 app.command("explain")(explaining.explain)
 app.command("init")(starting.init)
 app.command("schema")(starting.schema)
