@@ -77,7 +77,8 @@ def falsify(
         typer.echo(result.model_dump_json(indent=2))
     else:
         _print_failures(result, has_report=not no_report)
-    if any(each.summary.verdict == "error" for each in result.failures):
+    # A rig that stops is a failure like any other here; code that breaks down is not.
+    if any(each.summary.error and not each.summary.cause for each in result.failures):
         raise typer.Exit(common.FAULT)
     raise typer.Exit(common.PASSED if result.passed else common.FAILED)
 

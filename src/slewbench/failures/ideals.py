@@ -132,7 +132,7 @@ def _latency(setup: Setup) -> Ideal:
         "camera.fps": max(fps, min(MAX_FPS_FACTOR * fps, CameraSettings().fps)),
         "host.compute_s": 0.0,
     }
-    return Ideal(f"{values['camera.fps']:g} frames a second, all at once", _set(setup, values))
+    return Ideal(f"{values['camera.fps']:g} frames a second with no delay", _set(setup, values))
 
 
 def _backlash(setup: Setup) -> Ideal:

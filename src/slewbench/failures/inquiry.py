@@ -64,7 +64,9 @@ class Inquiry:
         """The trials of one part each, likeliest first, and those that were not needed."""
         setup, trials = self._run.setup, []
         excuses = {
-            part: finding.sentence if finding.cleared else "It was that already."
+            part: finding.sentence
+            if finding.cleared
+            else f"It had {ideal(setup, part).change} already."
             for part, finding in self._findings.items()
             if finding.cleared or not ideal(setup, part).overrides
         }

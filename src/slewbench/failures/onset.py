@@ -40,6 +40,8 @@ def _harm(missed: Expectation, frames: Columns, rig: Rig) -> tuple[Array | Mask,
     if name.startswith(("pointing", "centring")) and most is not None:
         kind = name.partition("_")[0]
         error_deg = (metrics.pointing_deg if kind == "pointing" else metrics.centring_deg)(frames)
+        if "_final_" in name:  # earlier errors were not what failed
+            error_deg[frames["t_s"] < frames["t_s"][-1] - metrics.FINAL_S] = 0.0
         return np.where(error_deg > most, error_deg**2, 0.0), f"the {kind} error passed {most:g}°"
     boxes = metrics.compare_boxes(frames, rig)
     astray = ~boxes.locked, "the tracker lost the car"

@@ -10,6 +10,7 @@ that is started again asks for the same runs.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
@@ -67,7 +68,7 @@ class GuidedSearch:
         self._outcomes: list[Summary] = []
         self._tried: list[Array] = []
         self._spread, self._stuck = WIDEST, 0
-        self._first = self._size + 3
+        self._first = self._size + 2
         self._design = list(qmc.LatinHypercube(self._size, seed=self._rng).random(self._first))
 
     def tell(self, point: Array, outcome: Summary) -> None:
@@ -83,13 +84,12 @@ class GuidedSearch:
         if self._spread < NARROWEST or len(self._tried) > MAX_FITTED:
             self._start_afresh()
         slack = slack_of(self._outcomes) if len(self._points) >= self._first else np.zeros(1)
+        wanted = len(self._tried) + count
         if np.ptp(slack) > 0:
-            self._choose(count, slack)
-        else:  # there is nothing to go by yet
-            for _ in range(count):
-                self._tried.append(
-                    self._design.pop() if self._design else self._rng.random(self._size)
-                )
+            with suppress(np.linalg.LinAlgError):  # the runs that passed all lie in one plane
+                self._choose(count, slack)
+        while len(self._tried) < wanted:  # there is nothing to go by yet
+            self._tried.append(self._design.pop() if self._design else self._rng.random(self._size))
         return np.array(self._tried[-count:])
 
     def _choose(self, count: int, slack: Array) -> None:

@@ -47,6 +47,9 @@ class Shrinker:
 
     def culprits(self, point: Point) -> Point:
         """The keys of a failing point that the failure needs. It takes no count of the budget."""
+        for few in ({}, {SEED: point[SEED]}) if SEED in point else ({},):
+            if self._fails(self._space.job_at(few), clearly=False):
+                return few
         for each in sorted(self._space.ranges, key=lambda each: each.key != SEED):
             rest = {key: value for key, value in point.items() if key != each.key}
             if point.get(each.key, each.plain) == each.plain or self._fails(

@@ -1,0 +1,159 @@
+import json
+import tomllib
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import slewbench
+from slewbench import InputError
+from slewbench.campaigns.executor import Executor
+from slewbench.campaigns.job import Job
+from slewbench.failures.margins import margin
+from slewbench.failures.ranges import Space
+from slewbench.failures.search import GuidedSearch
+from slewbench.reports.summary import Expectation, Summary
+from slewbench.scenarios.loader import bundled_names
+
+SCENARIO = """
+    title = "<i>a short drive</i>"
+    duration_s = 2.0
+    [car]
+    waypoints_m = [[-1.0, 6.0], [3.0, 6.0]]
+    speed_m_s = 0.4
+    accel_m_s2 = 2.0
+    colour = "blue"
+    [rig]
+    camera = { size_px = [160, 120], fps = 20 }
+    tracker.name = "ideal"
+    controller.name = "pd"
+    [expect]
+    pointing_max_deg = { max = 2.0 }
+    lost_steps = { max = 0 }
+    [ranges]
+    car.speed_m_s = [0.2, 2.0]
+    "truth.turntable.pitch.friction_nm" = [0, 0.2]
+"""
+
+
+@pytest.fixture(scope="module")
+def executor():
+    with Executor(jobs=1) as shared:
+        yield shared
+
+
+@pytest.fixture
+def drive(write, executor, monkeypatch, tmp_path):
+    """A scenario in the current folder. All tests share one worker, which is slow to start."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("slewbench.failures.falsify.Executor", lambda *_: nullcontext(executor))
+    return write("drive.toml", SCENARIO).name
+
+
+def expectation(value, metric="pointing_max_deg", unit="deg", least=None, most=None):
+    keys = {"metric": metric, "value": value, "unit": unit, "min": least, "max": most}
+    return Expectation(**keys, status="pass", worst_at_s=None)
+
+
+def test_a_margin_is_the_share_of_the_allowance_left():
+    assert margin(expectation(1.5, most=2.0)) == 0.25
+    assert margin(expectation(0.8, "locked_fraction", "", least=0.9)) == pytest.approx(-1)
+    assert margin(expectation(None, most=2.0)) < 0
+
+
+@pytest.mark.parametrize("flat", [False, True], ids=["by the margin", "by an omen"])
+def test_the_search_finds_what_chance_would_not(flat):
+    """A ball of radius 0.12 fills a thousandth of the cube, so chance needs some 700 runs."""
+    search = GuidedSearch(4, np.random.default_rng(1))
+    for _ in range(15):
+        for point in search.ask(4):
+            if (away := np.linalg.norm(point - [0.7, 0.2, 0.6, 0.35])) < 0.12:
+                return
+            checked = expectation(1.0, least=1.0) if flat else expectation(2 - away, most=1.88)
+            metrics = {"pointing_max_deg": 2 - away}
+            search.tell(point, Summary.model_construct(expectations=[checked], metrics=metrics))
+    pytest.fail("not found in 60 runs")
+
+
+def test_a_failure_shrinks_to_its_cause_and_a_repeat_runs_nothing(
+    drive, cli, executor, monkeypatch
+):
+    command = "falsify", drive, "--runs", 8, "--out", "found", "--no-report", "--json"
+    said = cli(*command)
+    [failure] = json.loads(said.stdout)["failures"]
+    shrunk = tomllib.loads(Path(failure["file"]).read_text(encoding="utf-8"))
+    assert said.exit_code == 1
+    assert list(failure["needs"]) == ["car.speed_m_s"]
+    assert shrunk["duration_s"] <= 2.0
+    assert "colour" not in shrunk["car"]
+    assert shrunk.keys() == {"title", "duration_s", "car", "rig", "expect"}
+    assert list(shrunk["expect"]) == ["pointing_max_deg"]
+    assert slewbench.run(failure["file"]).verdict == "fail"
+    assert slewbench.run(failure["file"], overrides={"car.speed_m_s": 0.4}).passed
+
+    submit = executor._submit
+
+    def only_vetting(job, only_vet=False):
+        assert only_vet
+        return submit(job, only_vet)
+
+    monkeypatch.setattr(executor, "_submit", only_vetting)
+    assert cli(*command).stdout == said.stdout
+    assert "differs in its ranges" in cli(*command, "--range", "car.accel_m_s2=1:2").stderr
+
+
+def test_independent_failures_are_told_apart(drive):
+    ranges = {"start.offset_deg[1]": (0, 4)}
+    found = slewbench.falsify(drive, ranges, runs=12, shrink_runs=0, out="found", report=False)
+    needs = sorted(list(each.needs) for each in found.failures)
+    assert needs == [["car.speed_m_s"], ["start.offset_deg[1]"]]
+
+
+def test_a_search_that_finds_nothing_says_how_near_it_came(drive, cli):
+    said = cli("falsify", drive, "--range", "car.speed_m_s=0.2:0.5", "--runs", 3, "--out", "found")
+    assert said.exit_code == 0
+    assert "No failure in 3 runs" in said.stdout
+    assert "pointing_max_deg" in said.stdout
+    assert "&lt;i&gt;a short" in Path("found/report.html").read_text(encoding="utf-8")
+
+
+def test_a_users_code_stays_out_of_the_file(drive, write):
+    write(
+        "own.py", "class Idle:\n def __init__(self, rate): pass\n def update(self, _): return 0, 0"
+    )
+    own = {"controller": "own.py:Idle", "overrides": {"rig.controller.rate": 1}}
+    found = slewbench.falsify(drive, runs=1, shrink_runs=0, out="found", report=False, **own)
+    [failure] = found.failures
+    assert (failure.needs, failure.summary.verdict) == ({}, "fail")
+    assert "own.py" not in failure.file.read_text(encoding="utf-8")
+    assert "own.py:Idle" in failure.command
+
+
+@pytest.mark.parametrize(
+    ("declared", "words"),
+    [
+        ("rig.turntable.port = [0, 1]", "only a number"),
+        ("rig.camera.source = [0, 1]", "only a number"),
+        ("rig.tracker.name = ['a.py:A', 'b.py:B']", "should be a number"),
+        ("expect.lost_steps.max = [0, 1]", "only a number"),
+        ("car.sped_m_s = [0.1, 1]", "Did you mean 'speed_m_s'"),
+        ("car.accel_m_s2 = [2, 1]", "lower end first"),
+        ("rig.camera.fps = [0, 50]", "at 0, rig.camera.fps"),
+        ("'scene.occluders[0].size_m[0]' = [0.1, 1]", "no such item"),
+    ],
+)
+def test_a_bad_range_is_refused_before_anything_is_written(drive, write, declared, words):
+    write(drive, f"{SCENARIO}    {declared}")
+    with pytest.raises(InputError, match=words) as refusal:
+        slewbench.falsify(drive, out="found")
+    assert "drive.toml: ranges." in str(refusal.value)
+    assert not Path("found").exists()
+
+
+@pytest.mark.parametrize("name", ["parked", "random-drive", "slalom", "fault-link"])
+def test_the_usual_ranges_fit_any_scenario_and_hold_its_own_values(name):
+    assert name in bundled_names()
+    space = Space(Job(scenario=name), {})
+    assert {"seed", "scene.clutter", "truth.camera.latency_s"} <= {r.key for r in space.ranges}
+    assert space.spelt_out({}) == {}
