@@ -94,8 +94,9 @@ class Draft(NamedTuple):
         for holder, keys in file_keys(table):
             if keys[-1] != "footage":
                 source = Path(holder[str(keys[-1])])
-                holder[str(keys[-1])] = f"{INPUTS}/{digest(source)[:6]}-{source.name}"
-                shutil.copyfile(source, folder / holder[str(keys[-1])])
+                holder[str(keys[-1])] = beside = f"{INPUTS}/{digest(source)[:6]}-{source.name}"
+                if not (folder / beside).exists():
+                    shutil.copyfile(source, folder / beside)
         path = folder / f"{name or digest(table)}.toml"
         if not path.exists():
             write_whole(path, toml_text(table))

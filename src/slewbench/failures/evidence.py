@@ -30,6 +30,7 @@ NEAR_A_LIMIT_DEG = 6.0
 """The guard brakes inside this, allowing for the potentiometer's error."""
 USUAL_BOX_ERROR = 0.1
 """Of the car's size. A sound tracker's centre wanders this much as the car turns."""
+_HOPELESS = "No tuning can help. "
 _STOPS: dict[Cause, Part] = {
     "camera": "latency",
     "frozen-camera": "latency",
@@ -54,6 +55,10 @@ class Finding(NamedTuple):
     sentence: str
     cleared: bool = False
     """The part cannot have mattered, so no run is spent on it."""
+
+    def overruled(self) -> "Finding":
+        """Once another change has cured the run, this part did not make passing impossible."""
+        return Finding(min(self.suspicion, PLAIN), self.sentence.replace(_HOPELESS, ""))
 
 
 def _worse(actual: float, usual: float) -> float:
@@ -109,8 +114,8 @@ class Evidence:
 
     def _rate_limit(self) -> Finding:
         if needs := self._needs("max_rate_deg_s"):
-            remedy = "No tuning can help: slow the car, move it farther off, or fit a faster head."
-            return Finding(IMPOSSIBLE, f"{needs} {remedy}")
+            remedy = "Slow the car, move it farther off, or fit a faster head."
+            return Finding(IMPOSSIBLE, f"{needs} {_HOPELESS}{remedy}")
         if (lost := self._frames["lost_steps"] > 0).any():
             return Finding(
                 PLAIN,
@@ -127,9 +132,9 @@ class Evidence:
         )
 
     def _travel_limit(self) -> Finding:
-        remedy = "No tuning can help: move the path or the mount, or widen range_deg."
+        remedy = "Move the path or the mount, or widen range_deg."
         if needs := self._needs("low_deg", "high_deg"):
-            return Finding(IMPOSSIBLE, f"{needs} {remedy}")
+            return Finding(IMPOSSIBLE, f"{needs} {_HOPELESS}{remedy}")
         margins_deg = np.minimum(
             *(metrics.travel_margins_deg(self._frames, rig) for rig in (self._rig, self._truth))
         )

@@ -88,7 +88,8 @@ def falsify(
     }
     with ExitStack() as stack:
         executor = stack.enter_context(Executor(jobs, cluster))
-        executor.vet(space.job_at({}))
+        for point in ({}, *space.plug_in_ends()):
+            executor.vet(space.job_at(point))
         name = f"falsify-{space.setup.name}"
         journal = stack.enter_context(resumable(out, name, plan, names.FILES, overwrite))
         result.folder = journal.folder

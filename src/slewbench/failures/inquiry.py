@@ -78,6 +78,8 @@ class Inquiry:
             if any(each.result == "cured" for each in trials):
                 excuses |= dict.fromkeys(parts, "The cause of the stop was confirmed without it.")
         trials += self._tried([(part,) for part in parts if part not in excuses])
+        if self._run.summary.error is None and sum(t.result == "cured" for t in trials) > 1:
+            self._findings = {part: each.overruled() for part, each in self._findings.items()}
         trials.sort(key=lambda each: (each.result == "cured", self._score(each)), reverse=True)
         return trials, [
             Trial(parts=(part,), change=ideal(setup, part).change, remark=excuse)

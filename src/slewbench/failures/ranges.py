@@ -81,7 +81,7 @@ class Space:
                 try:
                     self.job_at({each.key: end}).setup()
                 except InputError as error:
-                    reason = str(error).removeprefix("--set: ")
+                    reason = str(error).removeprefix("--set: ").removeprefix("--seed: ")
                     raise InputError(f"{places[each.key]}: at {end:g}, {reason}") from None
 
     def job_at(self, point: Point) -> Job:
@@ -89,6 +89,12 @@ class Space:
         values = self.spelt_out(point)
         seed = values.pop(SEED, self.setup.scenario.seed)
         return self._keys.job_at(values, seed)
+
+    def plug_in_ends(self) -> list[Point]:
+        """Points that only the tracker or the controller itself can check."""
+        tables = tuple(f"rig.{kind}." for kind in CHOICES)
+        ranges = [each for each in self.ranges if each.key.startswith(tables)]
+        return [{each.key: end} for each in ranges for end in (each.low, each.high)]
 
     def spelt_out(self, point: Point) -> Point:
         return {each.key: each.plain for each in self.ranges if not each.is_own} | point

@@ -14,7 +14,6 @@ from slewbench.failures.margins import margin
 from slewbench.failures.ranges import Space
 from slewbench.failures.search import GuidedSearch
 from slewbench.reports.summary import Expectation, Summary
-from slewbench.scenarios.loader import bundled_names
 
 SCENARIO = """
     title = "<i>a short drive</i>"
@@ -151,9 +150,14 @@ def test_a_bad_range_is_refused_before_anything_is_written(drive, write, declare
     assert not Path("found").exists()
 
 
+def test_a_range_that_the_controller_refuses_is_bad_input(drive):
+    with pytest.raises(InputError, match=r"controller\.kp: should be greater"):
+        slewbench.falsify(drive, {"rig.controller.kp": (-1, 5)}, out="found")
+    assert not Path("found").exists()
+
+
 @pytest.mark.parametrize("name", ["parked", "random-drive", "slalom", "fault-link"])
 def test_the_usual_ranges_fit_any_scenario_and_hold_its_own_values(name):
-    assert name in bundled_names()
     space = Space(Job(scenario=name), {})
     assert {"seed", "scene.clutter", "truth.camera.latency_s"} <= {r.key for r in space.ranges}
     assert space.spelt_out({}) == {}
