@@ -6,7 +6,6 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
-from slewbench.tracker.errors import InputError
 
 if TYPE_CHECKING:
     from slewbench.reports.falsification import Falsification
@@ -54,7 +53,7 @@ def falsify(
 
         result = search(
             scenario,
-            _ranges(ranges or []),
+            campaign.keyed("--range", ranges or (), "car.speed_m_s=0.3:0.9"),
             runs=runs,
             failures=failures,
             shrink_runs=shrink_runs,
@@ -81,16 +80,6 @@ def falsify(
     if any(each.summary.error and not each.summary.cause for each in result.failures):
         raise typer.Exit(common.FAULT)
     raise typer.Exit(common.PASSED if result.passed else common.FAILED)
-
-
-def _ranges(options: list[str]) -> dict[str, str]:
-    ranges = {}
-    for option in options:
-        key, _, ends = (part.strip() for part in option.partition("="))
-        if key in ranges:
-            raise InputError(f"--range {key}: is given twice. Remove one.")
-        ranges[key] = ends
-    return ranges
 
 
 def _print_failures(result: "Falsification", has_report: bool) -> None:

@@ -14,7 +14,7 @@ from slewbench.failures.ranges import Range, Space
 from slewbench.reports.folder import INPUTS, write_whole
 from slewbench.scenarios.inline import inline_toml
 from slewbench.scenarios.layers import CHOICES, Table
-from slewbench.scenarios.loader import file_keys, scenario_table
+from slewbench.scenarios.loader import CODE, CONNECTIONS, file_keys, scenario_table
 from slewbench.tracker.settings import KeyPath
 
 _NOT_COPIED = ("title", "ranges", "expected_failure", "format")
@@ -44,12 +44,11 @@ class Draft(NamedTuple):
                 *above, last = key_path(each.key)
                 value_at(table, tuple(above))[last] = Culprit(each, point[each.key])
         rig, typed = table.get("rig", {}), {}
-        for kind in CHOICES:
-            if ":" in rig.get(kind, {}).get("name", ""):
-                typed[f"rig.{kind}.name"] = rig[kind]["name"]
-        for part, key in (("camera", "source"), ("turntable", "port"), ("turntable", "protocol")):
-            if key in rig.get(part, {}) and (key != "protocol" or ":" in rig[part][key]):
-                typed[f"rig.{part}.{key}"] = rig[part].pop(key)
+        for part, key in (*CONNECTIONS, *CODE):
+            value = rig.get(part, {}).get(key)
+            if value is not None and ((part, key) in CONNECTIONS or ":" in value):
+                # A plug-in's name stays for now, so that its settings can be cut one by one.
+                typed[f"rig.{part}.{key}"] = value if part in CHOICES else rig[part].pop(key)
         return cls(table, Job(scenario="", rig=job.rig, overrides=typed, stall_s=job.stall_s))
 
     def culprits(self) -> dict[KeyPath, Culprit]:

@@ -84,10 +84,10 @@ def test_two_faults_have_no_single_cure(ran):
 
 def test_a_drive_is_not_called_hopeless_when_another_change_cures_it(ran):
     """The head is barely too slow, and a slow camera does the rest."""
-    folder = ran({"rig.turntable.yaw.max_rate_deg_s": 4.7, "rig.camera.latency_s": 0.1})
+    folder = ran({"rig.turntable.yaw.max_rate_deg_s": 4.6, "rig.camera.latency_s": 0.1})
     sentences = {each.cause: each.sentence for each in explained(folder).causes}
     assert sentences.keys() >= {"rate-limit", "latency"}
-    assert "the rig has 4.7°/s. Slow the car" in sentences["rate-limit"]
+    assert "the rig has 4.6°/s. Slow the car" in sentences["rate-limit"]
 
 
 def test_a_limit_on_the_heads_own_speed_does_not_veto_a_faster_head(ran):
