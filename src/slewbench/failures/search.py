@@ -16,6 +16,7 @@ from typing import Protocol
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from scipy.stats import qmc
 
 from slewbench.failures.margins import margin
@@ -26,7 +27,8 @@ WIDEST, NARROWEST = 0.3, 0.05
 """The scatter's standard deviation."""
 PATIENCE_RUNS = 8
 CANDIDATES = 1000
-MAX_FITTED = 300
+MAX_FITTED, MAX_WEIGHED = 300, 64
+GUESSES, NOISE_SHARE = 64, 0.02
 TRUST = (0.95, 0.8, 0.95, 0.5)
 """For one point after another: the weight of the surface against that of being somewhere new."""
 TIE_BREAK = 0.1
@@ -94,17 +96,38 @@ class GuidedSearch:
 
     def _choose(self, count: int, slack: Array) -> None:
         points = np.array(self._points)
+        weights = relevance(points[-MAX_WEIGHED:], slack[-MAX_WEIGHED:], self._rng)
         # Smoothed a little, as noise makes near runs differ, and a point may be tried twice.
-        surface = RBFInterpolator(points, slack, kernel="cubic", smoothing=1e-3)
-        steps = self._rng.normal(0, self._spread, (CANDIDATES, self._size))
+        surface = RBFInterpolator(points * weights, slack, kernel="cubic", smoothing=1e-3)
+        spreads = self._spread / np.clip(weights, 0.7, 2.0)  # small steps where they count
+        steps = self._rng.normal(0, spreads, (CANDIDATES, self._size))
         candidates = np.clip(points[slack.argmin()] + steps, 0, 1)
-        foreseen = _scaled(surface(candidates))
+        foreseen = _scaled(surface(candidates * weights))
         for _ in range(count):
             trust = TRUST[self._asked % len(TRUST)]
-            apart = cdist(candidates, self._tried).min(axis=1)
+            apart = cdist(candidates * weights, np.array(self._tried) * weights).min(axis=1)
             merit = trust * foreseen + (1 - trust) * (1 - _scaled(apart)) + (apart < 0.02)
             self._tried.append(candidates[merit.argmin()])
             self._asked += 1
+
+
+def relevance(points: Array, values: Array, rng: np.random.Generator) -> Array:
+    """How much each key matters, with a mean of 1. Usually few do, and the rest only blur the fit.
+
+    Guesses at the keys' scales are averaged, each by how likely the values are under a Gaussian
+    process with those scales and a Matérn 3/2 kernel. Few runs leave the scales near equal.
+    """
+    count, size = points.shape
+    if not values.std():
+        return np.ones(size)
+    values = (values - values.mean()) / values.std()
+    guesses = rng.lognormal(np.log(2 / size), 1.3, (GUESSES, size))
+    reach = np.sqrt(3 * np.einsum("gk,ijk->gij", guesses, (points[:, None] - points) ** 2))
+    covariances = (1 + reach) * np.exp(-reach) + NOISE_SHARE * np.eye(count)
+    misfits = np.linalg.inv(covariances) @ values @ values
+    likelihoods = softmax(-(count * np.log(misfits) + np.linalg.slogdet(covariances)[1]) / 2)
+    weights = np.exp(likelihoods @ np.log(guesses) / 2)
+    return np.asarray(weights / weights.mean())
 
 
 def slack_of(outcomes: Sequence[Summary]) -> Array:
