@@ -44,6 +44,9 @@ class Draft(NamedTuple):
                 *above, last = key_path(each.key)
                 value_at(table, tuple(above))[last] = Culprit(each, point[each.key])
         rig, typed = table.get("rig", {}), {}
+        used = job.setup().rig
+        for kind in rig.keys() & CHOICES:  # choosing another drops the settings of the default
+            rig[kind] = {k: v for k, v in rig[kind].items() if k in dict(getattr(used, kind))}
         for part, key in (*CONNECTIONS, *CODE):
             value = rig.get(part, {}).get(key)
             if value is not None and ((part, key) in CONNECTIONS or ":" in value):

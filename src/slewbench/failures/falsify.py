@@ -148,7 +148,7 @@ class _Hunt:
                     needed = shrinker.culprits(point)
                     result.shrink_runs += shrinker.runs
                     # Only an unlucky seed, which cannot be given up, can fail in a known way.
-                    if (kind := (symptom(outcome), frozenset(needed))) not in known:
+                    if (kind := (symptom(outcome), _sides(ranges, needed))) not in known:
                         known.add(kind)
                         break
                 else:
@@ -241,6 +241,15 @@ class _Hunt:
         )
         if self._progress:
             say(f"Found after {result.runs} runs: {job.scenario}")
+
+
+def _sides(ranges: Sequence[Range], needed: Point) -> frozenset[tuple[str, bool]]:
+    """The keys that a failure needs, and whether each is too high. All seeds are alike."""
+    return frozenset(
+        (each.key, each.key != SEED and needed[each.key] > each.plain)
+        for each in ranges
+        if each.key in needed
+    )
 
 
 def _without(ranges: Sequence[Range], needed: Point) -> list[Range]:

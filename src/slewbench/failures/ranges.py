@@ -24,6 +24,7 @@ SPARE_RATE_SHARE = 0.8
 """The usual ranges speed the car up only until it needs this much of the head's top speed."""
 MOVED_WAYPOINTS, WAYPOINT_PLAY_M = 3, 0.2
 POST_RANGE_SHARE = 0.8
+_PLUG_IN_TABLES = tuple(f"rig.{kind}." for kind in CHOICES)
 _FORM = "Write KEY=LOW:HIGH, as in car.speed_m_s=0.3:0.9"
 
 
@@ -60,6 +61,7 @@ class Space:
 
     def __init__(self, job: Job, given: Mapping[str, str | Sequence[float]]) -> None:
         setup = job.setup()
+        given = {_folded(key): each for key, each in given.items()}
         ends = setup.scenario.ranges | {key: _ends(key, each) for key, each in given.items()}
         self.declared = bool(ends)
         self.props: dict[str, Any] = {}
@@ -92,8 +94,7 @@ class Space:
 
     def plug_in_ends(self) -> list[Point]:
         """Points that only the tracker or the controller itself can check."""
-        tables = tuple(f"rig.{kind}." for kind in CHOICES)
-        ranges = [each for each in self.ranges if each.key.startswith(tables)]
+        ranges = [each for each in self.ranges if each.key.startswith(_PLUG_IN_TABLES)]
         return [{each.key: end} for each in ranges for end in (each.low, each.high)]
 
     def spelt_out(self, point: Point) -> Point:
@@ -102,8 +103,11 @@ class Space:
     def _range(self, place: str, key: str, low: float, high: float) -> Range:
         path = key_path(key)
         own = self._keys.value(key)
-        if own is None and len(path) == 3 and path[0] == "rig" and path[1] in CHOICES:
-            own = stock_settings(getattr(self.setup.rig, str(path[1])).name).get(str(path[2]))
+        whole = type(own) is int
+        if key.startswith(_PLUG_IN_TABLES) and len(path) == 3:  # a gain of 2 is not a count
+            stock = stock_settings(getattr(self.setup.rig, str(path[1])).name).get(str(path[-1]))
+            own = stock if own is None else own
+            whole = type(stock) is int or (stock is None and whole and low % 1 == high % 1 == 0)
         if isinstance(own, list) and key.endswith("speed_m_s"):  # one speed stands for them all
             own = own[0] if len(own) == 1 else None
         if not path or path[0] in ("expect", "ranges") or type(own) not in (int, float, type(None)):
@@ -111,12 +115,20 @@ class Space:
                 f"{place}: only a number of the scenario or the rig can have a range. For an item "
                 "of a list, write it as start.offset_deg[0]."
             )
-        if whole := type(own) is int:
+        if whole:
             low, high = math.ceil(low), math.floor(high)
         if not low < high:
             raise InputError(f"{place}: holds fewer than two values. Put the lower end first.")
         plain = float(f"{(low + high) / 2:.6g}") if own is None else clamp(own, low, high)
         return Range(key, low, high, plain, plain == own, whole)
+
+
+def _folded(key: str) -> str:
+    """In lower case, as the loader has it. A plug-in's own setting keeps its case."""
+    table, dot, last = key.rpartition(".")
+    return (
+        table.lower() + dot + (last if (table + dot).lower() in _PLUG_IN_TABLES else last.lower())
+    )
 
 
 def _ends(key: str, given: str | Sequence[float]) -> tuple[float, float]:

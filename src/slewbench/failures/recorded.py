@@ -39,7 +39,7 @@ def open_run(folder: Path) -> Recorded:
     if (rig.camera.source, rig.turntable.port) != (SIM, SIM):
         raise InputError(
             f"{folder}: was run on physical parts, which cannot be made ideal. Turn it into a "
-            "scenario with `slewbench replay`, run that, and explain the simulated run."
+            "scenario with `slewbench replay --to-scenario`, run that, and explain it."
         )
     if [each.metric for each in summary.expectations] != list(recording.setup.scenario.expect):
         raise InputError(f"{path}: does not match {names.SCENARIO} beside it. Repeat the run.")

@@ -103,10 +103,16 @@ def test_a_failure_shrinks_to_its_cause_and_a_repeat_runs_nothing(
 
 
 def test_independent_failures_are_told_apart(drive):
-    ranges = {"start.offset_deg[1]": (0, 4)}
+    ranges = {"Start.Offset_deg[1]": (0, 4)}
     found = slewbench.falsify(drive, ranges, runs=12, shrink_runs=0, out="found", report=False)
     needs = sorted(list(each.needs) for each in found.failures)
     assert needs == [["car.speed_m_s"], ["start.offset_deg[1]"]]
+
+
+def test_too_high_and_too_low_are_two_failures(drive):
+    ranges = {"start.offset_deg[1]": (-4, 4), "car.speed_m_s": (0.39, 0.41)}
+    found = slewbench.falsify(drive, ranges, runs=12, shrink_runs=0, out="found", report=False)
+    assert sorted(each.needs["start.offset_deg[1]"] > 0 for each in found.failures) == [False, True]
 
 
 def test_a_search_that_finds_nothing_says_how_near_it_came(drive, cli):
