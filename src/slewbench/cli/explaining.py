@@ -22,6 +22,10 @@ def explain(
     tracker: Again = None,
     controller: Again = None,
     protocol: Again = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Repeat a text setting of your own code."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write here, and leave the run untouched.")
     ] = None,
@@ -43,6 +47,7 @@ def explain(
             tracker=tracker,
             controller=controller,
             protocol=protocol,
+            overrides=common.overrides(assignments),
             out=out,
             overwrite=overwrite,
             report=not no_report,

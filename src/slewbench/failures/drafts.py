@@ -46,7 +46,10 @@ class Draft(NamedTuple):
         rig, typed = table.get("rig", {}), {}
         used = job.setup().rig
         for kind in rig.keys() & CHOICES:  # choosing another drops the settings of the default
-            rig[kind] = {k: v for k, v in rig[kind].items() if k in dict(getattr(used, kind))}
+            choice = dict(getattr(used, kind))
+            rig[kind] = {key: value for key, value in rig[kind].items() if key in choice}
+            if ":" in choice["name"]:  # it may have been the rig file that named it
+                rig[kind]["name"] = choice["name"]
         for part, key in (*CONNECTIONS, *CODE):
             value = rig.get(part, {}).get(key)
             if value is not None and ((part, key) in CONNECTIONS or ":" in value):

@@ -1,8 +1,9 @@
 """`slewbench.explain`: rerun a failed run with one part made ideal at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from slewbench import running
 from slewbench.campaigns.executor import Executor
@@ -21,6 +22,7 @@ def explain(
     tracker: str | None = None,
     controller: str | None = None,
     protocol: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     report: bool = True,
@@ -31,8 +33,9 @@ def explain(
 ) -> Explanation:
     """Name the cause of a failed simulated run, and add it to the run's folder, or to `out`.
 
-    A tracker, controller or protocol of your own must be named again. A run that was explained
-    before gives that explanation, unless `overwrite`.
+    A tracker, controller or protocol of your own must be named again, and `overrides` must repeat
+    its settings that are not numbers. A run that was explained before gives that explanation,
+    unless `overwrite`.
     """
     recorded = open_run(Path(run))
     if recorded.summary.passed:
@@ -44,7 +47,7 @@ def explain(
             say("This run was explained before. To do it again, add --overwrite.")
         return stored
     named = {"tracker": tracker, "controller": controller, "protocol": protocol}
-    job = job_of(recorded, named, timeout_s)
+    job = job_of(recorded, named, overrides or {}, timeout_s)
     if out is not None:
         folder = names.result_folder(out, "", overwrite, (names.EXPLANATION, names.REPORT))
     with _rerunner(jobs, cluster, progress) as rerun:

@@ -1,5 +1,6 @@
 """A run folder, opened for rerunning. It may come from a stranger, so it is never obeyed."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from slewbench.reports import folder as names
 from slewbench.reports.frames import Columns
 from slewbench.reports.summary import UNFINISHED, Summary
 from slewbench.scenarios.layers import CHOICES, read_layer
-from slewbench.scenarios.loader import Setup
+from slewbench.scenarios.loader import CODE, Setup
 from slewbench.tracker.errors import InputError
 
 
@@ -46,29 +47,40 @@ def open_run(folder: Path) -> Recorded:
     return Recorded(folder, summary, recording.setup, recording.frames)
 
 
-def job_of(run: Recorded, named: dict[str, str | None], timeout_s: float) -> Job:
-    """The job that repeats a run. Code is loaded only if `named`, the user's word, names it."""
+def job_of(
+    run: Recorded, named: Mapping[str, str | None], typed: Mapping[str, Any], timeout_s: float
+) -> Job:
+    """The job that repeats a run. Only the user's word loads code, or gives it text to act on."""
     file = run.folder / names.RIG
     written, rig = read_layer(file), run.setup.rig
-    used = {kind: getattr(rig, kind).name for kind in CHOICES} | {
-        "protocol": rig.turntable.protocol
-    }
     overrides: dict[str, Any] = {}
-    for kind, name in used.items():
-        given = named[kind]
-        table, key = (kind, "name") if kind in CHOICES else ("turntable", kind)
+    owed = {}
+    for table, key in CODE:
+        part, kind = getattr(rig, table), table if table in CHOICES else key
+        name, given = getattr(part, key), named[kind]
         if ":" not in name:
             if given is not None and given.lower() != name.lower():
                 raise InputError(
                     f"--{kind} {given}: the run used {name}. Remove the option, or make a new run."
                 )
-        elif given is None:
+            continue
+        if given is None:
             raise InputError(
                 f"{file}: {table}.{key} is {written.under(table).table[key]!r:.200}, and a run "
                 f"folder never loads code. If you trust that {kind}, name it again with --{kind}."
             )
-        elif kind in CHOICES:  # a new name drops the recorded settings
-            overrides[f"rig.{kind}"] = {"name": given, **getattr(rig, kind).options}
-        else:
-            overrides[f"rig.{table}.{key}"] = given
+        place = f"rig.{table}" if table in CHOICES else f"rig.{table}.options"
+        # A new name drops the recorded settings, so they are given again.
+        overrides |= {f"rig.{table}.{key}": given} | {place: part.options}
+        owed |= {
+            f"{place}.{k}": v for k, v in part.options.items() if not isinstance(v, int | float)
+        }
+    for key in sorted(typed.keys() - owed.keys()):
+        raise InputError(f"--set {key}: only repeats a text setting of your own code. Remove it.")
+    for key in sorted(owed.keys() - typed.keys()):
+        raise InputError(
+            f"{file}: {key.removeprefix('rig.')} is {owed[key]!r:.200}, and a run folder gives "
+            f"your own code only numbers. If you trust that value, repeat it with --set {key}=..."
+        )
+    overrides |= typed
     return base_job(run.folder / names.SCENARIO, file, None, None, None, overrides, timeout_s)

@@ -20,8 +20,8 @@ MARKS_ITS_LOADING = """
     pathlib.Path(__file__).with_name("loaded").touch()
 
     class Idle:
-        def __init__(self, rate=1.0):
-            assert rate == 0.0
+        def __init__(self, rate=1.0, model=""):
+            assert (rate, model) == (0.0, "net.bin")
 
         def update(self, situation):
             return 0.0, 0.0
@@ -111,12 +111,17 @@ def test_a_run_that_no_longer_fails_blames_nothing(ran):
 
 def test_code_in_a_folder_is_loaded_only_when_named_again(ran, write, tmp_path):
     name = f"{write('own.py', MARKS_ITS_LOADING)}:Idle"
-    folder = ran({"rig.controller.rate": 0.0}, controller=name)
+    folder = ran(
+        {"rig.controller.rate": 0.0} | (text := {"rig.controller.model": "net.bin"}),
+        controller=name,
+    )
     (tmp_path / "loaded").unlink()
     with pytest.raises(InputError, match="name it again with --controller"):
         explained(folder)
+    with pytest.raises(InputError, match=r"repeat it with --set rig\.controller\.model"):
+        explained(folder, controller=name)
     assert not (tmp_path / "loaded").exists()
-    assert explained(folder, controller=name).causes[0].cause == "controller"
+    assert explained(folder, controller=name, overrides=text).causes[0].cause == "controller"
 
 
 @pytest.mark.parametrize(
