@@ -54,7 +54,7 @@ def job_of(
     file = run.folder / names.RIG
     written, rig = read_layer(file), run.setup.rig
     overrides: dict[str, Any] = {}
-    owed = {}
+    owed: dict[str, Any] = {}
     for table, key in CODE:
         part, kind = getattr(rig, table), table if table in CHOICES else key
         name, given = getattr(part, key), named[kind]
