@@ -10,6 +10,8 @@ from slewbench.cli import (
     catalogue,
     emulation,
     evaluation,
+    explaining,
+    falsifying,
     firmware,
     footage,
     regression,
@@ -46,6 +48,8 @@ app.command("compare")(regression.compare)
 app.command("sweep")(sweeps.sweep)
 app.command("tune")(tuning.tune)
 app.command("replay")(replays.replay)
+app.command("falsify")(falsifying.falsify)
+app.command("explain")(explaining.explain)
 app.command("init")(starting.init)
 app.command("schema")(starting.schema)
 app.command("firmware")(firmware.firmware)
