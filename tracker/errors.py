@@ -55,4 +55,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
         n for n in by_case if word.lower() in n
     ]
     nearest = [by_case[name] for name in near]
+    if not names:
+        return "Remove it."
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."

@@ -53,10 +53,10 @@ def replay(
     tape, folder, recorded = Tape(recording), recording.folder, recording.setup.rig
     today = load(folder / names.SCENARIO, rig or folder / names.RIG, overrides, tracker, controller)
     with compile_notice(progress):
-        steering = _make(CONTROLLERS, recorded.controller, today, rig, controller)
+        steering = _make(CONTROLLERS, recorded.controller, today, rig, controller, overrides or {})
         if steering is None:
             raise InputError(_not_loaded("controller", recorded.controller))
-        tracking = _make(TRACKERS, recorded.tracker, today, rig, tracker)
+        tracking = _make(TRACKERS, recorded.tracker, today, rig, tracker, overrides or {})
         why_not = _why_no_tracker(recording, tracking) if check_tracker else "It was left out."
         home = None
         if out is not None:
@@ -89,7 +89,12 @@ def _check_options(overrides: Mapping[str, Any], tolerance_px: float | None) -> 
 
 
 def _make(
-    kind: Kind, recorded: Choice, today: Setup, rig: str | Path | None, name: str | None
+    kind: Kind,
+    recorded: Choice,
+    today: Setup,
+    rig: str | Path | None,
+    name: str | None,
+    overrides: Mapping[str, Any],
 ) -> Made | None:
     """None for code that only the run folder names, since that may have come from a stranger."""
     choice: Choice = getattr(today.rig, kind.word)
@@ -98,7 +103,17 @@ def _make(
         return None
     # The same plug-in keeps its recorded settings, though its file may now be elsewhere.
     same = PureWindowsPath(choice.name).name == PureWindowsPath(recorded.name).name
-    options = (recorded.options if same and not rig else {}) | choice.options
+    typed_keys = {key.removeprefix(f"rig.{kind.word}.") for key in overrides}
+    inherited = recorded.options if same and not rig else {}
+    if choice.name.lower() not in kind.built_in:  # it may take text for a file to load
+        for key in sorted(inherited.keys() - typed_keys):
+            if not isinstance(inherited[key], int | float):
+                raise InputError(
+                    f"The run gave {choice.name} {key} = {inherited[key]!r:.200}, and a run folder "
+                    f"gives your own code only numbers. If you trust that value, repeat it with "
+                    f"--set rig.{kind.word}.{key}=..."
+                )
+    options = inherited | choice.options
     return kind.make(choice.name, options, today.name_rig_key)
 
 
