@@ -14,6 +14,8 @@ FOUND_QUALITY = 0.7
 COLOUR_WEIGHT = 0.5
 CROWD_CHANCE = 0.034
 """This much more of the object's colour than usual around the box is a neighbour."""
+CROWD_DISTINCTNESS = (0.25, 0.55)
+"""Low, because a neighbour of the same colours is itself what lowers the distinctness."""
 CROWD_FADE = 0.97
 CROWD_HABIT_RATE = 0.005
 TOUCH = 0.2
@@ -42,7 +44,7 @@ class Judge:
     def crowding(self) -> float:
         """From 0 to 1, how surely something of the same colours is beside or over the object."""
         return ramp(self._excess, CROWD_CHANCE / 2, CROWD_CHANCE) * ramp(
-            self.distinctness, 0.4, 0.9
+            self.distinctness, *CROWD_DISTINCTNESS
         )
 
     def quality(self, seen: Sighting) -> float:
