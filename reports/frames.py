@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from slewbench.sim.truth import Truth
 from slewbench.tracker.interfaces import Situation
@@ -64,7 +65,9 @@ def frame_row(
 
 def csv_line(values: Iterable[object]) -> str:
     """For numbers and our own words only. Floats keep their full precision."""
-    return ",".join(map(str, values)).replace("nan", "").replace("None", "") + "\n"
+    # A JSON array is a CSV row but for its marks, and is written ten times as fast as by repr.
+    cells = to_json(values, inf_nan_mode="null", fallback=float)[1:-1]
+    return cells.replace(b"null", b"").replace(b'"', b"").decode() + "\n"
 
 
 def frame_line(row: list[float]) -> str:

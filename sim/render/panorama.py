@@ -21,6 +21,7 @@ from slewbench.sim.world.surfaces import backdrop_texture, floor_texture
 from slewbench.tracker.types import Bounds
 
 TILE_PX = 64
+_ALL_FOUR = 0x01010101
 
 
 class Standing:
@@ -70,14 +71,16 @@ class Panorama:
             for turns in (0, *([-1 if standing.pose.x_m > 0 else 1] * (standing.pose.y_m < 0)))
         ]
         self._extents = np.array([shape.extent for _, shape in self._standing]).reshape(-1, 4)
+        self._extents[:, 2:] *= -1  # so that one comparison tests all four sides
         self._last_wanted = (0, 0, 0, 0)
         self._resize(1, 1)
 
     def props_within(self, extent: Extent) -> list[tuple[Standing, Projected]]:
         if not self._standing:
             return []
-        inside = (self._extents[:, :2] < extent[2:]) & (self._extents[:, 2:] > extent[:2])
-        return [self._standing[index] for index in np.flatnonzero(inside.all(axis=1))]
+        left, top, right, bottom = extent
+        inside = (self._extents < np.array((right, bottom, -left, -top))).view(np.uint32)
+        return [self._standing[index] for index in (inside == _ALL_FOUR).nonzero()[0].tolist()]
 
     def pixels(self, extent: Extent) -> Pixels:
         left, top = (math.floor((edge - 1) / TILE_PX) for edge in extent[:2])
