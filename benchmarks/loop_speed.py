@@ -13,7 +13,6 @@ import numpy as np
 import slewbench
 
 SEEDS = range(9001, 9006)
-DRIVE = {"car.random": True, "scene.clutter": 10}
 
 
 class WholeFrames:
@@ -33,26 +32,28 @@ def warp_ms():
     return 1000 * (time.thread_time() - began_s) / 300
 
 
-def loop_ms(tracker, controller, seed):
+def loop_ms(tracker, controller, seed, clutter=10):
     """Everything that `run` does: set-up, the record on disk and scoring too."""
     with tempfile.TemporaryDirectory() as folder:
+        drive = {"car.random": True, "scene.clutter": clutter}
         parts = {"tracker": tracker, "controller": controller}
         began_s = time.thread_time()
-        result = slewbench.run(overrides=DRIVE, seed=seed, out=folder, report=False, **parts)
+        result = slewbench.run(overrides=drive, seed=seed, out=folder, report=False, **parts)
         return 1000 * (time.thread_time() - began_s) / result.timing.frames
 
 
 def main():
     cv2.setNumThreads(1)
     print("| Loop | ms a frame | warp, ms | warps a frame | real time |\n|---|---|---|---|---|")
-    for label, tracker, controller in (
-        ("`fast-meanshift`, `pd`", "fast-meanshift", "pd"),
-        ("the same, whole frames drawn", WholeFrames, "pd"),
-        ("the defaults", None, None),
-        ("`ideal`", "ideal", None),
+    for label, tracker, controller, clutter in (
+        ("`fast-meanshift`, `pd`, no clutter", "fast-meanshift", "pd", 0),
+        ("`fast-meanshift`, `pd`", "fast-meanshift", "pd", 10),
+        ("the same, whole frames drawn", WholeFrames, "pd", 10),
+        ("the defaults", None, None, 10),
+        ("`ideal`", "ideal", None, 10),
     ):
         loop_ms(tracker, controller, 0)
-        pairs = [(loop_ms(tracker, controller, seed), warp_ms()) for seed in SEEDS]
+        pairs = [(loop_ms(tracker, controller, seed, clutter), warp_ms()) for seed in SEEDS]
         loop, warp = map(statistics.median, zip(*pairs, strict=True))
         print(f"| {label} | {loop:.2f} | {warp:.2f} | {loop / warp:.2f} | {20 / loop:.0f}× |")
 

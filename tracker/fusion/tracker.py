@@ -226,7 +226,8 @@ class _Track:
     ) -> State:
         settings, appearance, judge = self._settings, self._appearance, self._judge
         judge.watch_neighbours(seen.outline)
-        looks_covered = self._is_covered(seen, quality) and not _is_cut_off(seen.pose, excerpt)
+        cut_off = _is_cut_off(seen.pose, excerpt)
+        looks_covered = self._is_covered(seen, quality) and not cut_off
         self._covered_s = self._covered_s + hint.dt_s if looks_covered else 0.0
         covered = looks_covered and self._covered_s < MAX_COVERED_S
         sureness = ramp(quality, settings.hidden_below, settings.tracking_above)
@@ -238,6 +239,9 @@ class _Track:
         change = appearance.views.change(seen.view, seen.pose)
         resizing = trust * (1 - wariness * (1 - CROWDED_RESIZING))
         pose, tug = self._framing.fit(seen, change, resizing, wariness)
+        if cut_off:  # the edge's pixels are repeated outwards, which looks like growth
+            most_w, most_h = max(seen.pose.w, self._first.w), max(seen.pose.h, self._first.h)
+            pose = pose._replace(w=min(pose.w, most_w), h=min(pose.h, most_h))
         place = self._motion.settled(hint, pose.x, pose.y, pose.size_px)
         pose = self._allowed(pose.at(*place), excerpt)
         if trust:
