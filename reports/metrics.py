@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slewbench.hw.rig import Rig
+from slewbench.reports.accuracy import overlaps
 from slewbench.reports.frames import STATES, Columns
 from slewbench.scenarios.metric_names import METRICS
 from slewbench.sim.world.demands import derivative
@@ -129,9 +130,7 @@ def compare_boxes(frames: Columns, rig: Rig) -> Boxes:
     x, y = true_centre
     in_view = (x >= 0) & (x < rig.camera.size_px[0]) & (y >= 0) & (y < rig.camera.size_px[1])
     locked = on_car & ~in_state(frames, State.LOST)
-    shared = np.minimum(corner + size, true_corner + true_size) - np.maximum(corner, true_corner)
-    both = np.maximum(shared, 0).prod(axis=0)
-    overlap = both / (size.prod(axis=0) + true_size.prod(axis=0) - both)
+    overlap = overlaps(np.vstack([corner, size]).T, np.vstack([true_corner, true_size]).T)
     return Boxes(in_view, on_car, locked, overlap, np.hypot(*apart))
 
 
