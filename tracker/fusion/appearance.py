@@ -49,6 +49,7 @@ class Sighting(NamedTuple):
     window: Pose
     spectrum: Spectrum
     bins: Bins
+    silhouette: Silhouette
 
 
 class Appearance:
@@ -60,7 +61,7 @@ class Appearance:
         window = self.window(pose)
         cells, bins = self.describe(excerpt, window)
         self.filter = CorrelationFilter(cells, self.box_cells)
-        self.colours = Colours(bins, _in_patch(pose, window), is_colour)
+        self.colours = Colours(bins, in_patch(pose, window), is_colour)
         self.views = Views(Memory(close_up(excerpt, pose), pose, self.filter.weights))
         self._lessons = 0
 
@@ -93,20 +94,21 @@ class Appearance:
         pose = expected.at(*window.point(x_cells / CELLS - 0.5, y_cells / CELLS - 0.5))
         peak, outline = (
             float(response[row + 1, column + 1]),
-            silhouette.outline(_in_patch(pose, window)),
+            silhouette.outline(in_patch(pose, window)),
         )
-        return Sighting(pose, peak, outline, close_up(excerpt, pose), window, spectrum, bins)
+        view = close_up(excerpt, pose)
+        return Sighting(pose, peak, outline, view, window, spectrum, bins, silhouette)
 
     def resemblance(self, seen: Sighting) -> float:
         """How alike in colour the sighting and the object are, from 0 to 1."""
-        return self.colours.resemblance(seen.bins, _in_patch(seen.pose, seen.window))
+        return self.colours.resemblance(seen.bins, in_patch(seen.pose, seen.window))
 
     def learn(self, seen: Sighting, pose: Pose, weight: float, haste: float) -> None:
         """`pose` is where the object was finally judged to be. `haste` speeds up the view alone."""
         self.views.learn(seen.view, seen.pose, pose, self.filter.weights, weight * haste)
         self._lessons += 1
         if self._lessons % 2:  # taking turns halves the cost, and neighbouring frames are alike
-            self.colours.learn(seen.bins, _in_patch(pose, seen.window), weight)
+            self.colours.learn(seen.bins, in_patch(pose, seen.window), weight)
         else:
             across, down = seen.window.offset(pose)
             self.filter.learn(seen.spectrum, across * CELLS, down * CELLS, weight)
@@ -116,13 +118,13 @@ class Appearance:
         window = self.window(pose)
         cells, bins = self.describe(excerpt, window)
         self.views.restart(close_up(excerpt, pose))
-        self.colours.learn(bins, _in_patch(pose, window), RESTART_COLOUR_LESSONS)
+        self.colours.learn(bins, in_patch(pose, window), RESTART_COLOUR_LESSONS)
         self.filter.weights, spectrum = weights, self.filter.spectrum(cells)
         for _ in range(RESTART_LESSONS):
             self.filter.learn(spectrum, 0.0, 0.0, 1.0)
 
 
-def _in_patch(pose: Pose, window: Pose) -> Box:
+def in_patch(pose: Pose, window: Pose) -> Box:
     side_px = CELLS * CELL_PX
     across, down = window.offset(pose)
     w_px, h_px = pose.w / window.w * side_px, pose.h / window.h * side_px

@@ -42,6 +42,7 @@ UPRIGHT_PULL = 0.09
 UPRIGHT_RAD = 0.3
 """Smaller angles, and any while the outline is clear, are pulled upright: they are mostly drift."""
 OUTLINED_ABOVE = 0.6
+SLIP_MARGIN = 0.04
 
 
 class Fit(NamedTuple):
@@ -67,7 +68,27 @@ class Framing:
         clarity = _clarity(outline.inside, max(outline.around, *outline.beyond))
         return clarity > 0.5 and outline.misfit < SNUG_MISFIT
 
-    def fit(self, seen: Sighting, change: Change, trust: float, crowding: float) -> Fit:
+    def slip(self, seen: Sighting, expected: Pose) -> tuple[float, float]:
+        """The least shift in pixels that makes the expected place agree with the outline.
+
+        An occluder only takes from the outline, which must then lie within the box. A neighbour
+        only adds to it, and the box must then lie within the outline. Either way the box is
+        somewhere between flush with one side and flush with the other.
+        """
+        left, right, top, bottom = self.gaps(seen.outline)
+        x, y = seen.pose.point(
+            *(
+                clamp(at, min(flush) - SLIP_MARGIN, max(flush) + SLIP_MARGIN)
+                for at, flush in zip(
+                    seen.pose.offset(expected), ((-left, right), (-top, bottom)), strict=True
+                )
+            )
+        )
+        return self.outline_trust * (x - expected.x), self.outline_trust * (y - expected.y)
+
+    def fit(
+        self, seen: Sighting, change: Change, trust: float, crowding: float, room: list[float]
+    ) -> Fit:
         """In a crowd the outline may take in a neighbour, so it is set aside."""
         outline = seen.outline
         if self.is_snug(outline):
@@ -81,6 +102,7 @@ class Framing:
             mean_clarity += clarity / 4
             gain = SIDE_GAIN * trust * (1 - crowding) * clarity
             pull = gain * clamp(gap - sides[side], -MAX_INWARD, MAX_OUTWARD)
+            pull = min(pull, room[side] - sides[side])
             sides[side] += pull
             tug += max(pull, 0.0)
 

@@ -15,6 +15,8 @@ STEADY_RATE = 0.06
 NOISE_SHARE = 0.03
 NOISE_GAIN = 0.55
 SUSPECT_GAIN = 0.025
+MISS_GAIN = 0.5
+MISS_RATE = 0.05
 STEADY_WANDER = 0.02
 """Boxes a frame off the steady course. Motion is not steady at all from twice this."""
 WANDER_RATE = 0.03
@@ -33,6 +35,10 @@ class Motion:
     @property
     def steadiness(self) -> float:
         return 1 - ramp(self._wander, STEADY_WANDER, 2 * STEADY_WANDER)
+
+    @property
+    def speed_px_s(self) -> float:
+        return abs(self._steady_px_s)
 
     def expected(self, hint: Hint) -> tuple[float, float]:
         place_px = self._place_px + complex(*hint.shift_px) + self._quick_px_s * hint.dt_s
@@ -63,6 +69,12 @@ class Motion:
         quick_px_s = self._quick_px_s + max(QUICK_RATE, 1 / self._steps) * surprise_px / dt_s
         self._quick_px_s = self._steady_px_s + belief * (quick_px_s - self._steady_px_s)
         self._steady_px_s += belief * steady_rate * (self._quick_px_s - self._steady_px_s)
+
+    def correct(self, x_px: float, y_px: float) -> None:
+        """The course that is being held has missed by this much."""
+        miss_px = complex(x_px, y_px)
+        self._place_px += MISS_GAIN * miss_px
+        self._steady_px_s += MISS_RATE * miss_px / max(self._frame_s, 1e-3)
 
     def coast(self, hint: Hint, coasted: float, width_px: int, height_px: int) -> None:
         """Carry on unseen, ever more slowly as `coasted` passes 1, and stay in the picture."""

@@ -27,6 +27,8 @@ class Rivals:
         self._places_px: list[complex] = []
         self._since_covered_s = math.inf
         self._whole_px = 0.0
+        self._is_certain = True
+        """The box has not been off the object since all of it showed."""
 
     def advance(self, hint: Hint, size_px: float) -> None:
         self._whole_px = max(size_px, self._whole_px * math.exp(-hint.dt_s / SIZE_MEMORY_S))
@@ -36,10 +38,14 @@ class Rivals:
         self._places_px = [place + complex(*hint.shift_px) for place in self._places_px]
 
     def note_covered(self) -> None:
-        self._since_covered_s = 0.0
+        if self._is_certain:
+            self._since_covered_s = 0.0
+
+    def note_hidden(self) -> None:
+        self._is_certain = False
 
     def note_clear(self) -> None:
-        self._since_covered_s = math.inf
+        self._since_covered_s, self._is_certain = math.inf, True
 
     def near(self, pose: Pose) -> list[int]:
         """The rivals that a box may be on, by index."""

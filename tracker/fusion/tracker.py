@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.fusion.appearance import PINNED, Appearance, Prior, Sighting
 from slewbench.tracker.fusion.audit import audit
+from slewbench.tracker.fusion.crowd import Crowd
 from slewbench.tracker.fusion.excerpt import Excerpt
 from slewbench.tracker.fusion.framing import Framing
 from slewbench.tracker.fusion.glance import Glance
@@ -40,6 +41,8 @@ WEAK_TRUST = 0.24
 """The share of the usual learning and resizing that the weakest sighting gets."""
 HASTE_PER_TUG = 200.0
 MAX_HASTE = 6.0
+CROWD_DISTINCTNESS = (0.25, 0.55)
+"""Low, because a neighbour of the same colours is itself what lowers the distinctness."""
 CROWDED_LEARNING = 0.1
 CROWDED_RESIZING = 0.35
 COVERED_GAP = 0.2
@@ -54,6 +57,7 @@ SLIVER_SHARE = 0.85
 EMERGING_OFFSET = 1.5
 SEARCH_MARGIN = 0.15
 WEAK_FRAMES_PER_SEARCH = 3
+MOVING_BOXES_S = 0.3
 FRAMES_PER_AUDIT = 10
 CALM_ABOVE = 0.9
 CALM_GAP = 0.035
@@ -103,6 +107,7 @@ class _Track:
         first = self._look(excerpt, self._pose, PINNED)
         self._judge = Judge(first)
         self._framing = Framing(first)
+        self._crowd = Crowd(first)
         self._origin = Origin(self._appearance)
         self._motion = Motion(*box.centre)
         self._rivals = Rivals()
@@ -121,7 +126,7 @@ class _Track:
         self._rivals.advance(hint, expected.size_px)
         if self._glance:
             return self._follow_glance(self._glance, excerpt, hint, expected)
-        if self._origin.is_due and (home := self._origin.find(excerpt, expected)):
+        if self._origin.is_due and (home := self._origin.find(excerpt, expected, self._rivals)):
             return self._start_again(excerpt, *home)
         wariness = self._suspicion * self._motion.steadiness
         prior = Prior(
@@ -142,8 +147,10 @@ class _Track:
             state = self._follow(excerpt, hint, seen, quality, leapt=self._hidden_s is not None)
         else:
             state = self._coast(excerpt, hint, expected)
-        if settings.search and self._hidden_s is None and not self._covered_s:
-            self._origin.check(seen)
+        if settings.search and self._hidden_s is None:
+            self._origin.check(seen, self._motion.speed_px_s > MOVING_BOXES_S * expected.size_px)
+        else:
+            self._origin.rest()
         self._frames += 1
         self._weak_frames = 0 if state is State.TRACKING else self._weak_frames + 1
         self._searches = self._searches if self._weak_frames else 0
@@ -225,7 +232,7 @@ class _Track:
         self, excerpt: Excerpt, hint: Hint, seen: Sighting, quality: float, leapt: bool
     ) -> State:
         settings, appearance, judge = self._settings, self._appearance, self._judge
-        judge.watch_neighbours(seen.outline)
+        self._crowd.watch(seen, hint.dt_s)
         cut_off = _is_cut_off(seen.pose, excerpt)
         looks_covered = self._is_covered(seen, quality) and not cut_off
         self._covered_s = self._covered_s + hint.dt_s if looks_covered else 0.0
@@ -233,12 +240,14 @@ class _Track:
         sureness = ramp(quality, settings.hidden_below, settings.tracking_above)
         trust = 0.0 if covered else WEAK_TRUST + (1 - WEAK_TRUST) * sureness
         judge.get_used_to(seen, trust)
-        crowding = judge.crowding
+        crowding = self._crowd.has_joined * ramp(judge.distinctness, *CROWD_DISTINCTNESS)
         wariness = crowding * self._motion.steadiness
 
         change = appearance.views.change(seen.view, seen.pose)
         resizing = trust * (1 - wariness * (1 - CROWDED_RESIZING))
-        pose, tug = self._framing.fit(seen, change, resizing, wariness)
+        is_plain = min(self._framing.outline_trust, judge.distinctness) > 0.7
+        room = self._crowd.room if is_plain else [math.inf] * 4
+        pose, tug = self._framing.fit(seen, change, resizing, wariness, room)
         if cut_off:  # the edge's pixels are repeated outwards, which looks like growth
             most_w, most_h = max(seen.pose.w, self._first.w), max(seen.pose.h, self._first.h)
             pose = pose._replace(w=min(pose.w, most_w), h=min(pose.h, most_h))
@@ -252,7 +261,7 @@ class _Track:
         is_due = self._frames % FRAMES_PER_AUDIT == 0 and not covered and wariness < 0.5
         if is_due and not self._framing.is_snug(seen.outline):
             better = audit(appearance, excerpt, seen, self._frames // FRAMES_PER_AUDIT)
-            if better:
+            if better and not self._spoils_outline(excerpt, seen, better):
                 pose, leapt = self._allowed(better, excerpt), True
                 appearance.restart(excerpt, pose, appearance.filter.weights)
 
@@ -261,12 +270,21 @@ class _Track:
         if leapt:
             self._motion.jump(pose.x, pose.y)
         else:
+            expected = pose.at(*self._motion.expected(hint))
             self._motion.follow(hint, pose.x, pose.y, pose.size_px, self._suspicion)
+            if self._suspicion * self._motion.steadiness > 0.5:
+                self._motion.correct(*self._framing.slip(seen, expected))
         if covered:
             self._rivals.note_covered()
         elif quality > COVERED_BELOW:
             self._rivals.note_clear()
         return State.OCCLUDED if covered or sureness < 1 else State.TRACKING
+
+    def _spoils_outline(self, excerpt: Excerpt, seen: Sighting, pose: Pose) -> bool:
+        """One part of an object that has turned can look like all of it did at first."""
+        if min(self._framing.outline_trust, self._judge.distinctness) < 0.7:
+            return False
+        return self._look(excerpt, pose, PINNED).outline.misfit > seen.outline.misfit
 
     def _is_covered(self, seen: Sighting, quality: float) -> bool:
         """Whether part of the object has gone, which only a clear outline and course can show."""
@@ -283,6 +301,7 @@ class _Track:
     def _coast(self, excerpt: Excerpt, hint: Hint, expected: Pose) -> State:
         self._hidden_s, self._suspicion = (self._hidden_s or 0.0) + hint.dt_s, 0.0
         self._covered_s = 0.0
+        self._rivals.note_hidden()
         coasted = self._hidden_s / self._settings.coast_s
         self._motion.coast(hint, coasted, excerpt.width_px, excerpt.height_px)
         self._pose = self._allowed(expected, excerpt)

@@ -1,0 +1,86 @@
+"""Other things in the object's colours: whether one is near, and whether it has touched the object.
+
+The object's colours make blobs. The object grows smoothly as it turns or nears, but a neighbour's
+blob joins its own all at once, and later leaves all at once. Between the two, the outline is not
+the object's alone.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from slewbench.tracker.fusion.appearance import Sighting, in_patch
+from slewbench.tracker.fusion.features import CELL_PX
+from slewbench.tracker.types import Box
+
+BLOB_LEVEL = 0.45
+"""A blob is this far from the chance around the box towards the chance in it."""
+OWN_SHARE = 0.08
+"""A blob that fills this much of the box is the object's."""
+JOINED_AREA = 0.12
+PARTED_SHARE = 0.5
+APART_S = 0.6
+"""With nothing spilling out of the box for this long, the neighbour has gone."""
+MAX_JOINED_S = 4.0
+"""After this the blob is taken to be the object."""
+
+
+class Blobs(NamedTuple):
+    """Areas and lengths are in boxes."""
+
+    spill: float
+    """The area of the object's own blobs that is outside its box."""
+    neighbour: float
+    """The area of the largest other blob."""
+    room: list[float]
+    """How far out the left, right, top and bottom can go without reaching for a second blob."""
+
+    @classmethod
+    def of(cls, seen: Sighting) -> "Blobs":
+        outline = seen.outline
+        level = outline.around + BLOB_LEVEL * outline.contrast
+        coloured = seen.silhouette.fill(CELL_PX, CELL_PX) > level
+        count, labels, stats, _ = cv2.connectedComponentsWithStats(coloured.view(np.uint8))
+        box = Box(*(value / CELL_PX for value in in_patch(seen.pose, seen.window)))
+        boxed = np.bincount(box.bounds(*labels.shape).crop(labels).ravel(), minlength=count)
+        inside, areas = boxed[1:] / (box.w * box.h), stats[1:, cv2.CC_STAT_AREA] / (box.w * box.h)
+        is_own, room = inside > OWN_SHARE, [math.inf] * 4
+        if (areas > JOINED_AREA).sum() > 1:
+            x, y, w, h = stats[1 + inside.argmax(), :4].tolist()
+            across = box.x - x, x + w - box.x - box.w
+            down = box.y - y, y + h - box.y - box.h
+            room = [max(cells + 1, 0) / box.w for cells in across]
+            room += [max(cells + 1, 0) / box.h for cells in down]
+        spill, neighbour = (areas - inside)[is_own].sum(), areas[~is_own].max(initial=0.0)
+        return cls(float(spill), float(neighbour), room)
+
+
+class Crowd:
+    def __init__(self, first: Sighting) -> None:
+        self._blobs = Blobs.of(first)
+        self._joined_area = self._joined_s = self._snug_s = 0.0
+
+    @property
+    def room(self) -> list[float]:
+        return self._blobs.room
+
+    @property
+    def has_joined(self) -> bool:
+        return self._joined_area > 0
+
+    def watch(self, seen: Sighting, dt_s: float) -> None:
+        before, now = self._blobs, Blobs.of(seen)
+        self._blobs, leap = now, now.spill - before.spill
+        self._joined_s += dt_s
+        self._snug_s = self._snug_s + dt_s if now.spill < JOINED_AREA / 2 else 0.0
+        freed = min(-leap, now.neighbour - before.neighbour)
+        if leap > JOINED_AREA and before.neighbour > leap / 2:
+            self._joined_area, self._joined_s = max(self._joined_area, leap), 0.0
+        elif (
+            freed > PARTED_SHARE * self._joined_area
+            or self._snug_s > APART_S
+            or self._joined_s > MAX_JOINED_S
+        ):
+            self._joined_area = 0.0
