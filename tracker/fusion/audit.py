@@ -1,6 +1,6 @@
 """Undoing drift: when the object looks as it did at first, fit the operator's own box to it."""
 
-from slewbench.tracker.fusion.appearance import Appearance, Prior, Sighting
+from slewbench.tracker.fusion.appearance import PINNED, Appearance, Prior, Sighting
 from slewbench.tracker.fusion.closeup import align, close_up, no_mismatch, signature
 from slewbench.tracker.fusion.excerpt import Excerpt
 from slewbench.tracker.fusion.pose import Pose
@@ -18,8 +18,13 @@ MAX_STEP = 0.15
 NEARBY = Prior(0.7, 0.5)
 
 
-def audit(appearance: Appearance, excerpt: Excerpt, seen: Sighting, number: int) -> Pose | None:
-    """A better pose than the sighting's, if there is one. Audits take turns at sizes to try."""
+def audit(
+    appearance: Appearance, excerpt: Excerpt, seen: Sighting, number: int, is_plain: bool
+) -> Pose | None:
+    """A better pose than the sighting's, if there is one. Audits take turns at sizes to try.
+
+    `is_plain` says that the object's colours show its extent.
+    """
     tracked, first = seen.pose, appearance.views.album[0]
     if number % 4 == 3:
         first = first.mirrored()
@@ -44,4 +49,10 @@ def audit(appearance: Appearance, excerpt: Excerpt, seen: Sighting, number: int)
         view = close_up(excerpt, pose)
     needed = max(AUDIT_LIKENESS, float(wanted @ signature(seen.view)) + AUDIT_MARGIN)
     is_near = max(map(abs, tracked.offset(pose))) < MAX_OFFSET
-    return pose if is_near and wanted @ signature(view) > needed else None
+    if not is_near or wanted @ signature(view) <= needed:
+        return None
+    if is_plain:  # one part of an object that has turned can look as all of it did at first
+        outline = appearance.look(excerpt, pose, PINNED, appearance.filter.weights).outline
+        if outline.misfit > seen.outline.misfit:
+            return None
+    return pose

@@ -1,4 +1,4 @@
-"""Other things in the object's colours: whether one is near, and whether it has touched the object.
+"""Other things in the object's colours: whether one has touched it.
 
 The object's colours make blobs. The object grows smoothly as it turns or nears, but a neighbour's
 blob joins its own all at once, and later leaves all at once. Between the two, the outline is not
@@ -6,6 +6,7 @@ the object's alone.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -21,10 +22,12 @@ OWN_SHARE = 0.08
 """A blob that fills this much of the box is the object's."""
 JOINED_AREA = 0.12
 PARTED_SHARE = 0.5
+"""Of the area that joined, this much must be a blob of its own again."""
 APART_S = 0.6
 """With nothing spilling out of the box for this long, the neighbour has gone."""
 MAX_JOINED_S = 4.0
 """After this the blob is taken to be the object."""
+UNBOUNDED: Sequence[float] = (math.inf,) * 4
 
 
 class Blobs(NamedTuple):
@@ -34,7 +37,7 @@ class Blobs(NamedTuple):
     """The area of the object's own blobs that is outside its box."""
     neighbour: float
     """The area of the largest other blob."""
-    room: list[float]
+    room: Sequence[float]
     """How far out the left, right, top and bottom can go without reaching for a second blob."""
 
     @classmethod
@@ -46,13 +49,13 @@ class Blobs(NamedTuple):
         box = Box(*(value / CELL_PX for value in in_patch(seen.pose, seen.window)))
         boxed = np.bincount(box.bounds(*labels.shape).crop(labels).ravel(), minlength=count)
         inside, areas = boxed[1:] / (box.w * box.h), stats[1:, cv2.CC_STAT_AREA] / (box.w * box.h)
-        is_own, room = inside > OWN_SHARE, [math.inf] * 4
+        is_own, room = inside > OWN_SHARE, UNBOUNDED
         if (areas > JOINED_AREA).sum() > 1:
             x, y, w, h = stats[1 + inside.argmax(), :4].tolist()
             across = box.x - x, x + w - box.x - box.w
             down = box.y - y, y + h - box.y - box.h
-            room = [max(cells + 1, 0) / box.w for cells in across]
-            room += [max(cells + 1, 0) / box.h for cells in down]
+            sides = (across, box.w), (down, box.h)
+            room = [max(cells + 1, 0) / size for gaps, size in sides for cells in gaps]
         spill, neighbour = (areas - inside)[is_own].sum(), areas[~is_own].max(initial=0.0)
         return cls(float(spill), float(neighbour), room)
 
@@ -63,7 +66,7 @@ class Crowd:
         self._joined_area = self._joined_s = self._snug_s = 0.0
 
     @property
-    def room(self) -> list[float]:
+    def room(self) -> Sequence[float]:
         return self._blobs.room
 
     @property

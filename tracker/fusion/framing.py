@@ -6,6 +6,7 @@ to the outline as far as that side is clear, and otherwise where the alignment p
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from slewbench.tracker.fusion.appearance import Sighting
@@ -43,6 +44,12 @@ UPRIGHT_RAD = 0.3
 """Smaller angles, and any while the outline is clear, are pulled upright: they are mostly drift."""
 OUTLINED_ABOVE = 0.6
 SLIP_MARGIN = 0.04
+COVERED_GAP = 0.2
+UNCOVERED_GAP = 0.12
+FAINT_TRUST = 0.3
+FAINT_CONTRAST = (0.15, 0.3)
+OVERFLOW = 0.2
+"""Even a faint outline that is this much larger than the box keeps the box from shrinking."""
 
 
 class Fit(NamedTuple):
@@ -68,36 +75,39 @@ class Framing:
         clarity = _clarity(outline.inside, max(outline.around, *outline.beyond))
         return clarity > 0.5 and outline.misfit < SNUG_MISFIT
 
-    def slip(self, seen: Sighting, expected: Pose) -> tuple[float, float]:
-        """The least shift in pixels that makes the expected place agree with the outline.
+    def is_lopsided(self, outline: Outline) -> bool:
+        """Whether one side of the object has gone and the opposite one has not."""
+        left, right, top, bottom = self.gaps(outline)
+        return any(
+            min(pair) < -COVERED_GAP and max(pair) > -UNCOVERED_GAP
+            for pair in ((left, right), (top, bottom))
+        )
+
+    def slip_px(self, seen: Sighting, expected: Pose) -> tuple[float, float]:
+        """The least shift that makes the expected place agree with the outline.
 
         An occluder only takes from the outline, which must then lie within the box. A neighbour
         only adds to it, and the box must then lie within the outline. Either way the box is
         somewhere between flush with one side and flush with the other.
         """
         left, right, top, bottom = self.gaps(seen.outline)
-        x, y = seen.pose.point(
-            *(
-                clamp(at, min(flush) - SLIP_MARGIN, max(flush) + SLIP_MARGIN)
-                for at, flush in zip(
-                    seen.pose.offset(expected), ((-left, right), (-top, bottom)), strict=True
-                )
-            )
-        )
+        across, down = seen.pose.offset(expected)
+        x, y = seen.pose.point(_between(across, -left, right), _between(down, -top, bottom))
         return self.outline_trust * (x - expected.x), self.outline_trust * (y - expected.y)
 
     def fit(
-        self, seen: Sighting, change: Change, trust: float, crowding: float, room: list[float]
+        self, seen: Sighting, change: Change, trust: float, crowding: float, room: Sequence[float]
     ) -> Fit:
-        """In a crowd the outline may take in a neighbour, so it is set aside."""
-        outline = seen.outline
+        """In a crowd the outline is set aside. No side goes further out than its `room`."""
+        outline, gaps = seen.outline, self.gaps(seen.outline)
         if self.is_snug(outline):
             self.outline_trust = min(self.outline_trust + EARNED_TRUST, 1.0)
         x, y = SHIFT_GAIN * change.x, SHIFT_GAIN * change.y
-        half_w, half_h = trust * SIZE_GAIN * change.w / 2, trust * SIZE_GAIN * change.h / 2
+        half_w = trust * SIZE_GAIN * self._growth(change.w, outline, sum(gaps[:2])) / 2
+        half_h = trust * SIZE_GAIN * self._growth(change.h, outline, sum(gaps[2:])) / 2
         sides = [half_w - x, half_w + x, half_h - y, half_h + y]
         mean_clarity = tug = 0.0
-        for side, gap in enumerate(self.gaps(outline)):
+        for side, gap in enumerate(gaps):
             clarity = self.outline_trust * _side_clarity(outline, side) * self._calm(side, gap)
             mean_clarity += clarity / 4
             gain = SIDE_GAIN * trust * (1 - crowding) * clarity
@@ -114,11 +124,22 @@ class Framing:
         squeeze = (self._first_aspect * h / w) ** (ASPECT_PULL * (1 - outlined) / 2)
         return Fit(Pose(x, y, w * squeeze, h / squeeze, angle_rad), tug)
 
+    def _growth(self, measured: float, outline: Outline, overflow: float) -> float:
+        """An object that turns end-on narrows, which the alignment takes for getting lower too."""
+        belief = ramp(self.outline_trust, 0.0, FAINT_TRUST) * ramp(
+            outline.contrast, *FAINT_CONTRAST
+        )
+        return measured - belief * ramp(overflow, 0.0, OVERFLOW) * min(measured, 0.0)
+
     def _calm(self, side: int, gap: float) -> float:
         """From 0 to 1, how still this side of the outline has been keeping."""
         jump, self._last_gaps[side] = abs(gap - self._last_gaps[side]), gap
         self._flickers[side] += FLICKER_RATE * (jump - self._flickers[side])
         return 1 / (1 + (self._flickers[side] / FLICKER) ** 2)
+
+
+def _between(share: float, one: float, other: float) -> float:
+    return clamp(share, min(one, other) - SLIP_MARGIN, max(one, other) + SLIP_MARGIN)
 
 
 def _side_clarity(outline: Outline, side: int) -> float:

@@ -17,6 +17,7 @@ NOISE_GAIN = 0.55
 SUSPECT_GAIN = 0.025
 MISS_GAIN = 0.5
 MISS_RATE = 0.05
+"""The shares of a certain miss that correct the place, and the course."""
 STEADY_WANDER = 0.02
 """Boxes a frame off the steady course. Motion is not steady at all from twice this."""
 WANDER_RATE = 0.03

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.fusion.appearance import PINNED, Appearance, Prior, Sighting
 from slewbench.tracker.fusion.audit import audit
-from slewbench.tracker.fusion.crowd import Crowd
+from slewbench.tracker.fusion.crowd import UNBOUNDED, Crowd
 from slewbench.tracker.fusion.excerpt import Excerpt
 from slewbench.tracker.fusion.framing import Framing
 from slewbench.tracker.fusion.glance import Glance
@@ -45,10 +45,9 @@ CROWD_DISTINCTNESS = (0.25, 0.55)
 """Low, because a neighbour of the same colours is itself what lowers the distinctness."""
 CROWDED_LEARNING = 0.1
 CROWDED_RESIZING = 0.35
-COVERED_GAP = 0.2
-UNCOVERED_GAP = 0.12
+PLAIN_ABOVE = 0.7
 COVERED_BELOW = 0.85
-"""A side this far inside the box, with less confidence than this, is behind something."""
+"""An object with a side missing, and less confidence than this, is behind something."""
 MAX_COVERED_S = 1.5
 """After this, what shows is taken to be all that there is."""
 RIVAL_SHARE = 0.6
@@ -245,8 +244,8 @@ class _Track:
 
         change = appearance.views.change(seen.view, seen.pose)
         resizing = trust * (1 - wariness * (1 - CROWDED_RESIZING))
-        is_plain = min(self._framing.outline_trust, judge.distinctness) > 0.7
-        room = self._crowd.room if is_plain else [math.inf] * 4
+        is_plain = self._plainness > PLAIN_ABOVE
+        room = self._crowd.room if is_plain else UNBOUNDED
         pose, tug = self._framing.fit(seen, change, resizing, wariness, room)
         if cut_off:  # the edge's pixels are repeated outwards, which looks like growth
             most_w, most_h = max(seen.pose.w, self._first.w), max(seen.pose.h, self._first.h)
@@ -260,8 +259,8 @@ class _Track:
             appearance.learn(seen, pose, learning, haste)
         is_due = self._frames % FRAMES_PER_AUDIT == 0 and not covered and wariness < 0.5
         if is_due and not self._framing.is_snug(seen.outline):
-            better = audit(appearance, excerpt, seen, self._frames // FRAMES_PER_AUDIT)
-            if better and not self._spoils_outline(excerpt, seen, better):
+            better = audit(appearance, excerpt, seen, self._frames // FRAMES_PER_AUDIT, is_plain)
+            if better:
                 pose, leapt = self._allowed(better, excerpt), True
                 appearance.restart(excerpt, pose, appearance.filter.weights)
 
@@ -273,30 +272,22 @@ class _Track:
             expected = pose.at(*self._motion.expected(hint))
             self._motion.follow(hint, pose.x, pose.y, pose.size_px, self._suspicion)
             if self._suspicion * self._motion.steadiness > 0.5:
-                self._motion.correct(*self._framing.slip(seen, expected))
+                self._motion.correct(*self._framing.slip_px(seen, expected))
         if covered:
             self._rivals.note_covered()
         elif quality > COVERED_BELOW:
             self._rivals.note_clear()
         return State.OCCLUDED if covered or sureness < 1 else State.TRACKING
 
-    def _spoils_outline(self, excerpt: Excerpt, seen: Sighting, pose: Pose) -> bool:
-        """One part of an object that has turned can look like all of it did at first."""
-        if min(self._framing.outline_trust, self._judge.distinctness) < 0.7:
-            return False
-        return self._look(excerpt, pose, PINNED).outline.misfit > seen.outline.misfit
+    @property
+    def _plainness(self) -> float:
+        """From 0 to 1, how well the object's colours show its extent."""
+        return min(self._framing.outline_trust, self._judge.distinctness)
 
     def _is_covered(self, seen: Sighting, quality: float) -> bool:
         """Whether part of the object has gone, which only a clear outline and course can show."""
-        can_tell = min(
-            self._framing.outline_trust, self._judge.distinctness, self._motion.steadiness
-        )
-        left, right, top, bottom = self._framing.gaps(seen.outline)
-        lopsided = any(
-            min(pair) < -COVERED_GAP and max(pair) > -UNCOVERED_GAP
-            for pair in ((left, right), (top, bottom))
-        )
-        return can_tell > 0.5 and lopsided and quality < COVERED_BELOW
+        can_tell = min(self._plainness, self._motion.steadiness) > 0.5
+        return can_tell and quality < COVERED_BELOW and self._framing.is_lopsided(seen.outline)
 
     def _coast(self, excerpt: Excerpt, hint: Hint, expected: Pose) -> State:
         self._hidden_s, self._suspicion = (self._hidden_s or 0.0) + hint.dt_s, 0.0
