@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 
 from slewbench.loading import guarded
+from slewbench.sim.footage import MAX_COORDINATE_PX
 from slewbench.tracker.errors import PluginFault
 from slewbench.tracker.interfaces import Situation
 from slewbench.tracker.pixels import first_box
 from slewbench.tracker.types import Box, Hint, Image, Observation, State, YawPitch
-
-MAX_COORDINATE_PX = 1e6
 
 
 def _numbers(value: Any, count: int) -> list[float] | None:

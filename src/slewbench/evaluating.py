@@ -1,23 +1,20 @@
 """`slewbench.evaluate`: trackers scored on annotated footage."""
 
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager
+import inspect
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from slewbench.campaigns.pool import Pool
 from slewbench.hw.rig import DEFAULT_TRACKER
 from slewbench.plugins import TRACKERS, for_pixels_alone
 from slewbench.progress import progress_bar
 from slewbench.reports import folder as names
-from slewbench.reports.evaluation import Evaluation, Standing
+from slewbench.reports.evaluation import Evaluation, Standing, Trial
 from slewbench.sim.footage import Annotation, find_annotations
-from slewbench.tracker.errors import Fault, InputError, PluginFault, suggest
+from slewbench.tracker.errors import Fault, InputError, suggest
 from slewbench.tracker.settings import KeyPath, dotted
 from slewbench.trials import run_trials
 
@@ -63,13 +60,12 @@ def evaluate(
     result.save()
     for label in runnable:
         row, done = rows[label], 0
-        work = partial(run_trials, wanted[label], _each_trial(row), notice=progress)
         try:
             with (
                 progress_bar(label, sum(frame_counts.values()), progress) as advance,
-                _mapper(jobs and min(jobs, len(annotations))) as mapped,
+                closing(_passes(wanted[label], row, annotations, jobs, progress)) as scored,
             ):
-                for name, passes in zip(frame_counts, mapped(work, annotations), strict=True):
+                for name, passes in zip(frame_counts, scored, strict=True):
                     result.add(label, name, passes)
                     done += frame_counts[name]
                     advance(done)
@@ -138,34 +134,28 @@ def _frame_counts(annotations: Sequence[Annotation]) -> dict[str, int]:
     return counts
 
 
-@contextmanager
-def _mapper(jobs: int | None) -> Iterator[Callable[..., Iterator[Any]]]:
-    """`map`, here or in fresh processes that end with the block."""
+def _passes(
+    tracker: Any, row: Standing, annotations: Sequence[Annotation], jobs: int | None, notice: bool
+) -> Generator[list[Trial], None, None]:
+    """Sequence by sequence: here, or in fresh processes."""
+    work = partial(run_trials, _by_file(tracker) if jobs else tracker, _each_trial(row), notice)
     if jobs is None:
-        yield map
+        yield from map(work, annotations)
         return
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker) as pool:
-        try:
-            yield pool.map
-        except BrokenExecutor:
-            raise PluginFault(
-                "The tracker's process died: it crashed in native code, or ran out of memory."
-            ) from None
-        except BaseException:  # without this, the pool would first finish its sequences
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()
-            raise
+    with Pool(min(jobs, len(annotations))) as pool:
+        for future in [pool.submit(partial(work, each)) for each in annotations]:
+            if isinstance(answer := pool.answer(future), Exception):
+                raise answer
+            yield answer
 
 
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
-    os.dup2(2, 1)  # a plug-in's prints must stay out of --json
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A pool's worker would wait for ever for a parent that was killed."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _by_file(tracker: Any) -> Any:
+    """A worker has a __main__ of its own, so it cannot unpickle a class from the user's script."""
+    if getattr(tracker, "__module__", None) != "__main__":
+        return tracker
+    try:
+        return f"{inspect.getfile(tracker)}:{tracker.__qualname__}"
+    except (OSError, TypeError):
+        raise InputError(
+            f"{_name(tracker)}: with `jobs`, a tracker must be a class that is in a file."
+        ) from None

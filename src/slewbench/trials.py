@@ -49,7 +49,7 @@ class _Pass:
 
 
 def run_trials(
-    tracker: Any, settings: Sequence[Mapping[str, Any]], annotation: Annotation, notice: bool
+    tracker: Any, settings: Sequence[Mapping[str, Any]], notice: bool, annotation: Annotation
 ) -> list[Trial]:
     """One trial for each table of settings. They go side by side, so a frame is decoded once."""
     clip, loads = annotation.open(), _KernelLoads()

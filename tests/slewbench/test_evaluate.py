@@ -1,5 +1,8 @@
+import ast
 import csv
 import json
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -133,10 +136,12 @@ def test_a_tracker_with_a_seed_is_averaged_over_six_successive_seeds(tmp_path):
     assert seeded.metrics["centre_error_px"] == pytest.approx(12.5 * 5 / 6)
 
 
-def test_ours_and_opencvs_run_side_by_side(tmp_path):
-    result = slewbench.evaluate(sequence(tmp_path), [Still, "fct", "stc", "MIL"], trials=2)
-    assert [row.trials for row in result.trackers.values()] == [1, 2, 1, 2]
-    assert all(row.metrics["success_rate"] > 0.6 for row in result.trackers.values())
+def test_ours_and_opencvs_are_scored_alike(tmp_path):
+    rows = slewbench.evaluate(sequence(tmp_path), [Still, "fct", "stc"], trials=2).trackers
+    # MIL draws from the C library's generator, which only a fresh process has in a known state.
+    rows |= slewbench.evaluate(tmp_path, "MIL", trials=2, jobs=1).trackers
+    assert [row.trials for row in rows.values()] == [1, 2, 1, 2]
+    assert all(row.metrics["success_rate"] > 0.6 for row in rows.values())
 
 
 def test_a_missing_contrib_build_is_named_with_its_remedy(tmp_path, monkeypatch):
@@ -164,6 +169,18 @@ def test_a_tracker_that_raises_or_dies_costs_only_its_row_and_names_stay_text(tm
     for name in ("scores.csv", "boxes.csv"):
         rows = csv.DictReader((tmp_path / "out" / name).read_text().splitlines())
         assert {row["sequence"] for row in rows} == {"'=1+1"}
+
+
+def test_a_class_in_a_script_runs_in_workers_and_a_crash_names_its_line(tmp_path):
+    sequence(tmp_path / "a")
+    (tmp_path / "script.py").write_text(
+        PLUGINS.replace("os._exit(9)", "import ctypes; ctypes.string_at(0)")
+        + "if __name__ == '__main__':\n    import slewbench\n"
+        + "    print(slewbench.evaluate('a', [Dies, Still], jobs=1).errors)"
+    )
+    said = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
+    assert list(errors := ast.literal_eval(said)) == ["Dies"]
+    assert "script.py:9" in errors["Dies"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Runs jobs in parallel, on this machine or on a Dask cluster, and remembers what finished.
+"""Runs jobs in a pool of workers, and remembers what finished.
 
     base = Job(scenario="figure-eight", tracker="ideal")
     jobs = [base.but({"rig.controller.kp": kp}, seed=seed) for kp in (5, 10) for seed in (1, 2)]
@@ -13,60 +13,32 @@ that is refused, crashes or hangs gives an outcome with the verdict "error" and 
 `finished` is the same for a long or lazy series, in flat memory.
 """
 
-import concurrent.futures
 import json
-import os
-import uuid
 from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Self
 
-from slewbench.campaigns import isolation
-from slewbench.campaigns.cluster import dask_threads
+from slewbench.campaigns.isolation import Breakdown
 from slewbench.campaigns.job import Job, Outcome
 from slewbench.campaigns.journal import Journal
+from slewbench.campaigns.pool import Pool, some_done
 from slewbench.reports import folder as names
-from slewbench.tracker.errors import Fault, InputError
+from slewbench.tracker.errors import InputError
 
-MAX_JOBS = 256
 _QUEUED_PER_SLOT = 2
-_WAKE_S = 0.5
-"""Windows delivers Ctrl-C only between waits."""
 
 
-class Executor:
+class Executor(Pool):
     def __init__(self, jobs: int | None = None, cluster: str | None = None) -> None:
-        """`jobs` is how many runs go at once. Default: one for each core, or the whole cluster."""
-        if jobs is not None and not 1 <= jobs <= MAX_JOBS:
-            raise InputError(f"--jobs {jobs}: give a number from 1 to {MAX_JOBS}.")
-        self._campaign = uuid.uuid4().hex
-        self._cluster = cluster
-        self._stack = ExitStack()
-        self._threads: concurrent.futures.Executor
-        if cluster is None:
-            self.slots = jobs or _cores()
-            self._threads = self._stack.enter_context(ThreadPoolExecutor(self.slots))
-            self._stack.callback(isolation.end, self._campaign)
-        else:
-            self._threads, size = self._stack.enter_context(dask_threads(cluster, self._campaign))
-            self.slots = jobs or size
+        super().__init__(jobs, cluster)
         self._in_flight = jobs if cluster and jobs else self.slots * _QUEUED_PER_SLOT
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
 
     def vet(self, job: Job) -> None:
         """Raise InputError if the job's files or plug-ins are unusable. It runs nothing."""
         # One for each slot, so that the processes all start now, side by side.
-        for future in [self._submit(job, only_vet=True) for _ in range(self.slots)]:
-            outcome = self._outcome(job.but(out=None), future)
-            if outcome.breakdown == "refused":
-                raise InputError(outcome.error)
+        for future in [self.submit(job.vet, job.stall_s) for _ in range(self.slots)]:
+            if isinstance(answer := self.answer(future), InputError):
+                raise answer
 
     def run(self, jobs: Iterable[Job], journal: Journal | None = None) -> list[Outcome]:
         """The outcomes, in the order of the jobs."""
@@ -78,79 +50,40 @@ class Executor:
         self, jobs: Iterable[Job], journal: Journal | None = None
     ) -> Iterator[tuple[Job, Outcome]]:
         """Each job with its outcome, as they finish."""
-        pending: dict[Future[str], Job] = {}
+        pending: dict[Future[bytes], Job] = {}
+
+        def keep(future: Future[bytes]) -> tuple[Job, Outcome]:
+            outcome = self._outcome(pending[future], future)
+            if journal:
+                journal.add(pending[future], outcome)
+            return pending.pop(future), outcome
+
         try:
             for job in jobs:
-                if journal is not None and (known := journal.get(job)) is not None:
+                if journal and (known := journal.get(job)):
                     yield job, known
                     continue
-                pending[self._submit(job)] = job
-                yield from self._collect(pending, self._in_flight - 1, journal)
-            yield from self._collect(pending, 0, journal)
+                pending[self.submit(job.run, job.stall_s)] = job
+                yield from map(keep, some_done(pending, patient=False))
+                while len(pending) >= self._in_flight:
+                    yield from map(keep, some_done(pending))
+            while pending:
+                yield from map(keep, some_done(pending))
         finally:
-            for future, job in pending.items():
-                if not future.cancel() and future.done() and not future.exception() and journal:
-                    journal.add(job, self._outcome(job, future))
+            for future in list(pending):
+                if not future.cancel() and future.done() and not future.exception():
+                    keep(future)
 
-    def _collect(
-        self, pending: dict[Future[str], Job], leave: int, journal: Journal | None
-    ) -> Iterator[tuple[Job, Outcome]]:
-        while True:
-            crowded = len(pending) > leave
-            for future in wait(pending, _WAKE_S if crowded else 0, FIRST_COMPLETED).done:
-                outcome = self._outcome(pending[future], future)
-                if journal is not None:
-                    journal.add(pending[future], outcome)
-                yield pending.pop(future), outcome
-            if len(pending) <= leave:
-                return
-
-    def _submit(self, job: Job, only_vet: bool = False) -> Future[str]:
-        request = {"job": job.model_dump(), "folder": Path.cwd(), "only_vet": only_vet}
-        try:
-            return self._threads.submit(
-                isolation.ask, self._campaign, json.dumps(request, default=str)
-            )
-        except Exception as error:
-            raise self._engine_fault(error) from error
-
-    def _outcome(self, job: Job, future: Future[str]) -> Outcome:
-        try:
-            answer = json.loads(future.result())
-        except Exception as error:
-            raise self._engine_fault(error) from error
-        trace = answer.pop("trace", None)
-        outcome = Outcome.model_validate(_identity(job) | answer)
-        if trace is not None and job.out is not None and job.out.is_dir():
-            names.write_whole(job.out / names.TRACEBACK, trace)
+    def _outcome(self, job: Job, future: Future[bytes]) -> Outcome:
+        answer = self.answer(future)
+        outcome = answer if isinstance(answer, Outcome) else job.broken(answer)
+        if isinstance(answer, Breakdown) and job.out is not None and job.out.is_dir():
+            names.write_whole(job.out / names.TRACEBACK, answer.trace)
             _note_in_record(job.out / names.SUMMARY, outcome)
         return outcome
-
-    def _engine_fault(self, error: Exception) -> Fault:
-        engine = f"The cluster at {self._cluster}" if self._cluster else "A worker process"
-        return Fault(f"{engine} failed: {error!r:.300}. Finished runs are kept; try again.")
-
-
-def _identity(job: Job) -> dict[str, object]:
-    """What can be said of a run that never wrote a summary."""
-    name = Path(job.scenario).stem
-    return {
-        "scenario": name,
-        "title": name,
-        "seed": job.seed or 0,
-        "tracker": job.tracker or "",
-        "controller": job.controller or "",
-        "truth_source": "",
-        "command": job.command,
-    }
 
 
 def _note_in_record(summary: Path, outcome: Outcome) -> None:
     if summary.is_file():
         noted = json.loads(summary.read_bytes()) | {"verdict": "error", "error": outcome.error}
         names.write_whole(summary, json.dumps(noted, indent=2) + "\n")
-
-
-def _cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, MAX_JOBS)

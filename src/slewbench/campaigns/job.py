@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from slewbench.campaigns.isolation import Breakdown
 from slewbench.command_line import repeat_command
 from slewbench.hw.rig import SIM
 from slewbench.reports.summary import Summary
@@ -64,6 +65,42 @@ class Job(BaseModel):
                     f"uses a physical rig. Add --set rig.{part}.{key}=sim, or use `slewbench run`."
                 )
         return setup
+
+    def vet(self) -> None:
+        """Build the plug-ins too, which is the only way to check their settings."""
+        from slewbench.plugins import CONTROLLERS, TRACKERS  # only a worker needs them
+
+        setup = self.setup()
+        for kind, choice in (TRACKERS, setup.rig.tracker), (CONTROLLERS, setup.rig.controller):
+            kind.make(choice.name, choice.options, setup.name_rig_key)
+
+    def run(self) -> "Outcome":
+        from slewbench import running  # likewise
+
+        self.setup()  # `running` would open a physical rig
+        return Outcome(**running.run(**self.model_dump(exclude={"stall_s"})).model_dump())
+
+    def broken(self, error: Exception) -> "Outcome":
+        """What can be said of a run that gave no summary."""
+        outcome = Outcome(
+            error=str(error),
+            scenario=Path(self.scenario).stem,
+            title=Path(self.scenario).stem,
+            seed=self.seed or 0,
+            tracker=self.tracker or "",
+            controller=self.controller or "",
+            truth_source="",
+            command=self.command,
+        )
+        if isinstance(error, InputError):
+            outcome.breakdown = "refused"
+        elif isinstance(error, Breakdown) and error.hung:
+            outcome.breakdown = "hung"
+            outcome.error = f"{error} If it is only slow, raise --timeout."
+        elif isinstance(error, Breakdown):
+            outcome.breakdown = "crashed"
+            outcome.error = f"{error} Repeat the run alone to debug it."
+        return outcome
 
 
 class Outcome(Summary):

@@ -1,4 +1,4 @@
-"""The process that does the runs: a line of JSON in, a line of JSON out.
+"""The process that makes a pool's calls: a line in, a line out.
 
 Python's fault handler writes to the same channel as the answers. So when a plug-in segfaults or
 stalls, even in compiled code that holds the interpreter's lock, the parent reads where it was.
@@ -9,14 +9,17 @@ import ctypes
 import faulthandler
 import gc
 import itertools
-import json
 import os
+import pickle
 import queue
 import signal
 import sys
 import threading
 import time
-from typing import TextIO
+from typing import BinaryIO
+
+from slewbench.campaigns.isolation import as_line, from_line
+from slewbench.tracker.errors import Fault, InputError
 
 _PR_SET_PDEATHSIG = 1
 _WARM_UP_REQUESTS = 3
@@ -25,7 +28,7 @@ _WARM_UP_REQUESTS = 3
 class _Watchdog:
     """Ends the process unless it is fed. Setting the timer costs a thread, so not every frame."""
 
-    def __init__(self, channel: TextIO, stall_s: float) -> None:
+    def __init__(self, channel: BinaryIO, stall_s: float) -> None:
         self._channel, self._stall_s = channel, stall_s
         self._slack_s = min(stall_s / 10, 1.0)
         self._due_s = 0.0
@@ -44,12 +47,12 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     requests, answers = _private_channels()
     faulthandler.enable(answers, all_threads=False)
-    inbox: queue.SimpleQueue[str] = queue.SimpleQueue()
+    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_until_orphaned, args=(requests, inbox), daemon=True).start()
     for number in itertools.count():
-        answer = _answer(inbox.get(), answers)
+        answer = _answer(from_line(inbox.get()), answers)
         sys.stdout.flush()
-        answers.write(answer + "\n")
+        answers.write(as_line(pickle.dumps(answer)))
         answers.flush()
         # A finished run is a cycle of a few objects holding large pictures, which the collector
         # would leave for hundreds of runs. Freezing the libraries makes collecting them cheap.
@@ -58,10 +61,10 @@ def main() -> None:
             gc.freeze()
 
 
-def _private_channels() -> tuple[TextIO, TextIO]:
+def _private_channels() -> tuple[BinaryIO, BinaryIO]:
     """Take standard input and output away from plug-ins, whose prints go to standard error."""
-    requests = os.fdopen(os.dup(0), encoding="utf-8")
-    answers = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    requests = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(2, 1)
@@ -70,38 +73,26 @@ def _private_channels() -> tuple[TextIO, TextIO]:
     return requests, answers
 
 
-def _read_until_orphaned(requests: TextIO, inbox: queue.SimpleQueue[str]) -> None:
+def _read_until_orphaned(requests: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> None:
     for line in requests:
         inbox.put(line)
     os._exit(0)
 
 
-def _answer(line: str, answers: TextIO) -> str:
-    # Imported late, so that the parent's death is noticed during these slow imports too.
-    from slewbench import plugins, progress, running
-    from slewbench.campaigns.job import Job
-    from slewbench.tracker.errors import Fault, InputError
+def _answer(request: bytes, answers: BinaryIO) -> object:
+    # These slow imports come after the watch on the parent has begun, and before the watchdog's.
+    from slewbench import progress, running  # noqa: F401
 
-    request = json.loads(line)
-    job = Job.model_validate(request["job"])
+    folder, stall_s, call = pickle.loads(request)
     with contextlib.suppress(OSError):  # a cluster may lack it, and still run bundled scenarios
-        os.chdir(request["folder"])
-    progress.heartbeat.set(_Watchdog(answers, job.stall_s).feed)
+        os.chdir(folder)
+    progress.heartbeat.set(_Watchdog(answers, stall_s).feed if stall_s else lambda done: None)
     try:
-        setup = job.setup()
-        if request["only_vet"]:
-            plugins.TRACKERS.make(
-                setup.rig.tracker.name, setup.rig.tracker.options, setup.name_rig_key
-            )
-            plugins.CONTROLLERS.make(
-                setup.rig.controller.name, setup.rig.controller.options, setup.name_rig_key
-            )
-            return json.dumps({"error": None})
-        return running.run(**job.model_dump(exclude={"stall_s"})).model_dump_json()
+        return call()
     except (InputError, OSError) as error:
-        return json.dumps({"error": str(error), "breakdown": "refused"})
+        return InputError(str(error))
     except Fault as fault:
-        return json.dumps({"error": str(fault)})
+        return Fault(str(fault))
     finally:
         faulthandler.cancel_dump_traceback_later()
 

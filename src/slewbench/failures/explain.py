@@ -5,10 +5,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from slewbench import running
 from slewbench.campaigns.executor import Executor
-from slewbench.campaigns.job import STALL_S, Job
-from slewbench.failures.inquiry import MAX_RERUNS, Answer, Inquiry, Rerun
+from slewbench.campaigns.job import STALL_S, Job, Outcome
+from slewbench.failures.inquiry import MAX_RERUNS, Inquiry, Rerun
 from slewbench.failures.recorded import Recorded, job_of, open_run
 from slewbench.progress import compile_notice, progress_bar, say
 from slewbench.reports import folder as names
@@ -63,28 +62,23 @@ def _rerunner(jobs: int, cluster: str | None, progress: bool) -> Iterator[Rerun]
         executor = None if (jobs, cluster) == (1, None) else Executor(jobs, cluster)
         stack.enter_context(executor or compile_notice(progress))
         advance = stack.enter_context(progress_bar("explain", MAX_RERUNS, progress))
-        done: dict[str, Answer] = {}
+        done: dict[str, Outcome] = {}
 
-        def rerun(wanted: Sequence[Job]) -> list[Answer]:
-            for job, answer in _in_workers(executor, wanted) if executor else _here(wanted):
-                done[job.key] = answer
+        def rerun(wanted: Sequence[Job]) -> list[Outcome]:
+            for job, outcome in executor.finished(wanted) if executor else _here(wanted):
+                done[job.key] = outcome
                 advance(len(done))
             return [done[job.key] for job in wanted]
 
         yield rerun
 
 
-def _here(jobs: Sequence[Job]) -> Iterator[tuple[Job, Answer]]:
+def _here(jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
     for job in jobs:
         try:
-            yield job, running.run(**job.model_dump(exclude={"stall_s"}))
+            yield job, job.run()
         except InputError as error:
-            yield job, error
-
-
-def _in_workers(executor: Executor, jobs: Sequence[Job]) -> Iterator[tuple[Job, Answer]]:
-    for job, outcome in executor.finished(jobs):
-        yield job, InputError(outcome.error) if outcome.breakdown == "refused" else outcome
+            yield job, job.broken(error)
 
 
 def _save(explanation: Explanation, run: Recorded, folder: Path, report: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import get_args
 
-from slewbench.campaigns.job import Job
+from slewbench.campaigns.job import Job, Outcome
 from slewbench.failures.evidence import PLAIN, Evidence
 from slewbench.failures.ideals import ideal
 from slewbench.failures.margins import margin, missed
@@ -21,8 +21,7 @@ BENEFIT_OF_THE_DOUBT = 0.15
 NOTABLE_GAIN = 0.1
 HORIZON_FACTOR, HORIZON_S = 3, 1.0
 """A run that was stopped early is rerun for this many times as long, and this much more."""
-Answer = Summary | InputError
-Rerun = Callable[[Sequence[Job]], list[Answer]]
+Rerun = Callable[[Sequence[Job]], list[Outcome]]
 
 
 class Inquiry:
@@ -115,15 +114,15 @@ class Inquiry:
             command=trial.command,
         )
 
-    def _outcomes(self, jobs: Sequence[Job]) -> list[Answer]:
+    def _outcomes(self, jobs: Sequence[Job]) -> list[Outcome]:
         self._reruns += len(jobs)
         shortened = {"duration_s": self._horizon_s} if self._horizon_s else {}
         return self._rerun([job.but(shortened) for job in jobs])
 
     def _still_fails(self) -> bool:
         [again] = self._outcomes([self._job])
-        if isinstance(again, InputError):
-            raise again
+        if again.breakdown == "refused":
+            raise InputError(again.error)
         return again.error is not None if self._horizon_s else not again.passed
 
     def _tried(self, groups: Sequence[tuple[Part, ...]]) -> list[Trial]:
@@ -134,8 +133,8 @@ class Inquiry:
             groups, changes, jobs, self._outcomes(jobs), strict=True
         ):
             trials.append(trial := Trial(parts=parts, change=change.change, command=job.command))
-            if isinstance(after, InputError):
-                trial.remark = str(after)
+            if after.breakdown == "refused":
+                trial.remark = after.error
             elif after.error is not None or (
                 after.cause != after.safe_stop and not self._horizon_s
             ):

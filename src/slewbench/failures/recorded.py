@@ -1,20 +1,29 @@
 """A run folder, opened for rerunning. It may come from a stranger, so it is never obeyed."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from slewbench.campaigns.job import Job, base_job
+from slewbench.failures import vouching
 from slewbench.hw.rig import SIM
 from slewbench.playback import Recording
+from slewbench.plugins import CONTROLLERS, TRACKERS
 from slewbench.reports import folder as names
 from slewbench.reports.frames import Columns
 from slewbench.reports.summary import UNFINISHED, Summary
-from slewbench.scenarios.layers import CHOICES, read_layer
+from slewbench.rigs.protocols import PROTOCOLS
+from slewbench.scenarios.layers import CHOICES
 from slewbench.scenarios.loader import CODE, Setup
 from slewbench.tracker.errors import InputError
+
+_BUILT_IN: dict[str, Container[str]] = {
+    "tracker": TRACKERS.built_in,
+    "controller": CONTROLLERS.built_in,
+    "protocol": PROTOCOLS,
+}
 
 
 class Recorded(NamedTuple):
@@ -50,37 +59,25 @@ def open_run(folder: Path) -> Recorded:
 def job_of(
     run: Recorded, named: Mapping[str, str | None], typed: Mapping[str, Any], timeout_s: float
 ) -> Job:
-    """The job that repeats a run. Only the user's word loads code, or gives it text to act on."""
-    file = run.folder / names.RIG
-    written, rig = read_layer(file), run.setup.rig
+    """The job that repeats a run, with the code and the text that the user has vouched for."""
     overrides: dict[str, Any] = {}
-    owed: dict[str, Any] = {}
+    texts: dict[str, Any] = {}
     for table, key in CODE:
-        part, kind = getattr(rig, table), table if table in CHOICES else key
+        part, kind = getattr(run.setup.rig, table), table if table in CHOICES else key
         name, given = getattr(part, key), named[kind]
-        if ":" not in name:
-            if given is not None and given.lower() != name.lower():
-                raise InputError(
-                    f"--{kind} {given}: the run used {name}. Remove the option, or make a new run."
-                )
-            continue
-        if given is None:
+        if ":" in name and given is None:
+            raise InputError(vouching.not_loaded(kind, name))
+        if ":" not in name and given is not None and given.lower() != name.lower():
             raise InputError(
-                f"{file}: {table}.{key} is {written.under(table).table[key]!r:.200}, and a run "
-                f"folder never loads code. If you trust that {kind}, name it again with --{kind}."
+                f"--{kind} {given}: the run used {name}. Remove the option, or make a new run."
             )
         place = f"rig.{table}" if table in CHOICES else f"rig.{table}.options"
-        # A new name drops the recorded settings, so they are given again.
-        overrides |= {f"rig.{table}.{key}": given} | {place: part.options}
-        owed |= {
-            f"{place}.{k}": v for k, v in part.options.items() if not isinstance(v, int | float)
-        }
-    for key in sorted(typed.keys() - owed.keys()):
+        if name.lower() not in _BUILT_IN[kind]:  # an installed one needs no naming, but is not ours
+            texts |= vouching.text_settings(place, part.options)
+        if ":" in name:  # a new name drops the recorded settings, so they are given again
+            overrides |= {f"rig.{table}.{key}": given, place: part.options}
+    for key in sorted(typed.keys() - texts.keys()):
         raise InputError(f"--set {key}: only repeats a text setting of your own code. Remove it.")
-    for key in sorted(owed.keys() - typed.keys()):
-        raise InputError(
-            f"{file}: {key.removeprefix('rig.')} is {owed[key]!r:.200}, and a run folder gives "
-            f"your own code only numbers. If you trust that value, repeat it with --set {key}=..."
-        )
-    overrides |= typed
-    return base_job(run.folder / names.SCENARIO, file, None, None, None, overrides, timeout_s)
+    vouching.refuse_unrepeated(texts, typed)
+    scenario, rig = run.folder / names.SCENARIO, run.folder / names.RIG
+    return base_job(scenario, rig, None, None, None, {**overrides, **typed}, timeout_s)

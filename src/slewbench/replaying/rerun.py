@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from slewbench.failures import vouching
 from slewbench.hw.rig import Choice, Rig
 from slewbench.loop import Loop
 from slewbench.playback import Recording
@@ -55,7 +56,7 @@ def replay(
     with compile_notice(progress):
         steering = _make(CONTROLLERS, recorded.controller, today, rig, controller, overrides or {})
         if steering is None:
-            raise InputError(_not_loaded("controller", recorded.controller))
+            raise InputError(vouching.not_loaded("controller", recorded.controller.name))
         tracking = _make(TRACKERS, recorded.tracker, today, rig, tracker, overrides or {})
         why_not = _why_no_tracker(recording, tracking) if check_tracker else "It was left out."
         home = None
@@ -96,37 +97,22 @@ def _make(
     name: str | None,
     overrides: Mapping[str, Any],
 ) -> Made | None:
-    """None for code that only the run folder names, since that may have come from a stranger."""
+    """None for code that only the run folder names."""
     choice: Choice = getattr(today.rig, kind.word)
     typed = rig or name or choice.name != recorded.name
     if not typed and choice.name.lower() not in kind.built_in:
         return None
     # The same plug-in keeps its recorded settings, though its file may now be elsewhere.
     same = PureWindowsPath(choice.name).name == PureWindowsPath(recorded.name).name
-    typed_keys = {key.removeprefix(f"rig.{kind.word}.") for key in overrides}
     inherited = recorded.options if same and not rig else {}
-    if choice.name.lower() not in kind.built_in:  # it may take text for a file to load
-        for key in sorted(inherited.keys() - typed_keys):
-            if not isinstance(inherited[key], int | float):
-                raise InputError(
-                    f"The run gave {choice.name} {key} = {inherited[key]!r:.200}, and a run folder "
-                    f"gives your own code only numbers. If you trust that value, repeat it with "
-                    f"--set rig.{kind.word}.{key}=..."
-                )
-    options = inherited | choice.options
-    return kind.make(choice.name, options, today.name_rig_key)
-
-
-def _not_loaded(word: str, recorded: Choice) -> str:
-    return (
-        f"The run's {word} {recorded.name!r:.200} is not built in, and code named in a run folder "
-        f"is never loaded. If you trust it, name it with --{word}."
-    )
+    if choice.name.lower() not in kind.built_in:
+        vouching.refuse_unrepeated(vouching.text_settings(f"rig.{kind.word}", inherited), overrides)
+    return kind.make(choice.name, inherited | choice.options, today.name_rig_key)
 
 
 def _why_no_tracker(recording: Recording, tracking: Made | None) -> str | None:
     if tracking is None:
-        return _not_loaded("tracker", recording.setup.rig.tracker)
+        return vouching.not_loaded("tracker", recording.setup.rig.tracker.name)
     if isinstance(tracking.part, IdealTracker):
         return "It reads the truth and not the pictures."
     return "The run has no video." if recording.picture(0) is None else None

@@ -139,6 +139,16 @@ def test_a_folder_is_never_obeyed(ran, table, key, value, words):
         explained(folder)
 
 
+def test_an_installed_plug_in_gets_no_text_from_a_folder(ran, write, monkeypatch):
+    name = f"{write('own.py', MARKS_ITS_LOADING)}:Idle"
+    monkeypatch.setattr("slewbench.loading.installed", lambda word: {"idle": name})
+    text = {"rig.controller.model": "net.bin"}
+    folder = ran({"rig.controller.rate": 0.0} | text, controller="idle")
+    with pytest.raises(InputError, match=r"repeat it with --set rig\.controller\.model"):
+        explained(folder)
+    assert explained(folder, overrides=text).causes[0].cause == "controller"
+
+
 def test_the_command_joins_the_report_and_keeps_an_earlier_answer(ran, cli):
     folder = ran(TOO_FAST | {"title": "<b>fast</b>"})
     said = cli("explain", folder, "--json")

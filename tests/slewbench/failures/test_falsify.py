@@ -91,13 +91,13 @@ def test_a_failure_shrinks_to_its_cause_and_a_repeat_runs_nothing(
     assert slewbench.run(failure["file"]).verdict == "fail"
     assert slewbench.run(failure["file"], overrides={"car.speed_m_s": 0.4}).passed
 
-    submit = executor._submit
+    submit = executor.submit
 
-    def only_vetting(job, only_vet=False):
-        assert only_vet
-        return submit(job, only_vet)
+    def only_vetting(call, stall_s):
+        assert call.__name__ == "vet"
+        return submit(call, stall_s)
 
-    monkeypatch.setattr(executor, "_submit", only_vetting)
+    monkeypatch.setattr(executor, "submit", only_vetting)
     assert cli(*command).stdout == said.stdout
     assert "differs in its ranges" in cli(*command, "--range", "car.accel_m_s2=1:2").stderr
 

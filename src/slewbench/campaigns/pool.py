@@ -1,0 +1,76 @@
+"""Calls functions in worker processes, on this machine or on a Dask cluster.
+
+A function that crashes or hangs costs only its own call, and no worker outlives the pool.
+"""
+
+import concurrent.futures
+import os
+import pickle
+import uuid
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from slewbench.campaigns import isolation
+from slewbench.campaigns.cluster import dask_threads
+from slewbench.tracker.errors import Fault, InputError
+
+MAX_JOBS = 256
+_WAKE_S = 0.5
+"""Windows delivers Ctrl-C only between waits."""
+
+
+class Pool:
+    def __init__(self, jobs: int | None = None, cluster: str | None = None) -> None:
+        """`jobs` is how many calls go at once. Default: one for each core, or the whole cluster."""
+        if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+            raise InputError(f"--jobs {jobs}: give a number from 1 to {MAX_JOBS}.")
+        self._campaign = uuid.uuid4().hex
+        self._cluster = cluster
+        self._stack = ExitStack()
+        self._threads: concurrent.futures.Executor
+        if cluster is None:
+            self.slots = jobs or _cores()
+            self._threads = self._stack.enter_context(ThreadPoolExecutor(self.slots))
+            self._stack.callback(isolation.end, self._campaign)
+        else:
+            self._threads, size = self._stack.enter_context(dask_threads(cluster, self._campaign))
+            self.slots = jobs or size
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def submit(self, call: Callable[[], object], stall_s: float | None = None) -> Future[bytes]:
+        """The call is stopped if `progress.heartbeat` goes unfed for `stall_s`."""
+        request = pickle.dumps((str(Path.cwd()), stall_s, call))
+        try:
+            return self._threads.submit(isolation.ask, self._campaign, request)
+        except Exception as error:
+            raise self._engine_fault(error) from error
+
+    def answer(self, future: Future[bytes]) -> Any:
+        """What the call returned, or else its InputError, Fault or Breakdown, as a value."""
+        while not some_done([future]):
+            pass
+        try:
+            return pickle.loads(future.result())
+        except Exception as error:
+            raise self._engine_fault(error) from error
+
+    def _engine_fault(self, error: Exception) -> Fault:
+        engine = f"The cluster at {self._cluster}" if self._cluster else "A worker process"
+        return Fault(f"{engine} failed: {error!r:.300}. Finished runs are kept; try again.")
+
+
+def some_done(futures: Iterable[Future[bytes]], patient: bool = True) -> set[Future[bytes]]:
+    return wait(futures, _WAKE_S if patient else 0, FIRST_COMPLETED).done
+
+
+def _cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, MAX_JOBS)
