@@ -12,8 +12,8 @@ from slewbench.scenarios.inline import inline_toml
 
 Procedure = Literal["check", "calibrate", "accept"]
 Status = Literal["pass", "fail", "measured", "not measured", "not measurable", "waived"]
-PICTURE, JUNIT, CHARTS = "picture.jpg", "junit.xml", "charts.json"
-FILES = (names.SUMMARY, names.REPORT, names.RIG, PICTURE, JUNIT, CHARTS)
+PICTURE, CHARTS = "picture.jpg", "charts.json"
+FILES = (names.SUMMARY, names.REPORT, names.RIG, PICTURE, names.JUNIT, CHARTS)
 
 
 class Row(BaseModel):
@@ -156,7 +156,7 @@ class BenchResult(BaseModel):
 
     def save(self) -> None:
         if self.folder:
-            names.write_whole(self.folder / names.SUMMARY, self.model_dump_json(indent=2) + "\n")
+            names.write_json(self.folder / names.SUMMARY, self)
             if self.charts:
                 charts = ",\n".join(chart.model_dump_json() for chart in self.charts)
                 names.write_whole(self.folder / CHARTS, f"[{charts}]\n")

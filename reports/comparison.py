@@ -1,27 +1,22 @@
 """`slewbench.compare`: two runs, or two suites, side by side."""
 
-import csv
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from slewbench.reports import folder as names
-from slewbench.reports.folder import result_folder, write_whole
-from slewbench.reports.frames import Columns, read_frames
+from slewbench.reports.folder import read_json, result_folder, write_json, write_whole
+from slewbench.reports.frames import read_frames
 from slewbench.reports.regression import Change, changes
 from slewbench.reports.suite_result import SUITE, Case, SuiteResult
-from slewbench.reports.summary import Summary
+from slewbench.reports.summary import read_summary
 from slewbench.reports.templates import render
-from slewbench.scenarios.layers import read_layer
+from slewbench.scenarios.layers import leaves, read_layer
 from slewbench.tracker.errors import InputError
 
 COMPARISON, PAGE = "compare.json", "compare.html"
-MAX_RESULT_BYTES = 128 << 20
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Pair(BaseModel):
@@ -71,14 +66,18 @@ def compare(
     if kind == "runs":
         _compare_runs(result, a, b)
     else:
-        suites = _read(SuiteResult, a / SUITE), _read(SuiteResult, b / SUITE)
+        suites = [read_json(each / SUITE, SuiteResult, "Run it again.") for each in (a, b)]
         _compare_suites(result, *suites)
     if out is not None:
         from slewbench.reports import comparison_plots as plots  # Matplotlib is slow to import
 
-        figures = plots.runs(_frames(a), _frames(b)) if kind == "runs" else plots.suites(*suites)
+        figures = (
+            plots.runs(read_frames(a / names.FRAMES), read_frames(b / names.FRAMES))
+            if kind == "runs"
+            else plots.suites(*suites)
+        )
         result.folder = result_folder(out, "compare", overwrite, (COMPARISON, PAGE))
-        write_whole(result.folder / COMPARISON, result.model_dump_json(indent=2) + "\n")
+        write_json(result.folder / COMPARISON, result)
         write_whole(result.folder / PAGE, render(PAGE, result=result, figures=figures))
     return result
 
@@ -94,28 +93,8 @@ def _result_at(path: Path) -> tuple[Path, Literal["runs", "suites"]]:
     )
 
 
-def _read(model: type[Model], path: Path) -> Model:
-    if path.stat().st_size > MAX_RESULT_BYTES:
-        raise InputError(f"{path}: over the limit of {MAX_RESULT_BYTES >> 20} MB. Is it a result?")
-    try:
-        return model.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(
-            f"{path}: {'.'.join(map(str, problem['loc'])) or 'the file'}: {problem['msg']}. "
-            "It is damaged, or from a later slewbench."
-        ) from None
-
-
-def _frames(folder: Path) -> Columns:
-    try:
-        return read_frames(folder / names.FRAMES)
-    except (ValueError, StopIteration, csv.Error):
-        raise InputError(f"{folder / names.FRAMES}: is damaged. Repeat the run.") from None
-
-
 def _compare_runs(result: Comparison, a: Path, b: Path) -> None:
-    first, second = (_read(Summary, folder / names.SUMMARY) for folder in (a, b))
+    first, second = read_summary(a), read_summary(b)
     if first.truth_source != second.truth_source:
         result.notes.append(
             f"A's truth is from {first.truth_source} and B's from {second.truth_source}, "
@@ -137,17 +116,13 @@ def _compare_runs(result: Comparison, a: Path, b: Path) -> None:
 
 
 def _settings(folder: Path) -> dict[str, str]:
-    files = (("", folder / names.SCENARIO), ("rig.", folder / names.RIG))
-    tables = (_flat(read_layer(path).table, prefix) for prefix, path in files if path.is_file())
-    return dict(itertools.chain(*tables))
-
-
-def _flat(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", str(value)
+    files = {"": folder / names.SCENARIO, "rig.": folder / names.RIG}
+    return {
+        prefix + ".".join(keys): str(value)
+        for prefix, file in files.items()
+        if file.is_file()
+        for keys, value in leaves(read_layer(file).table)
+    }
 
 
 def _compare_suites(result: Comparison, a: SuiteResult, b: SuiteResult) -> None:

@@ -1,6 +1,7 @@
 """The figures of `compare`: A in orange, B in blue."""
 
 import numpy as np
+from matplotlib.ticker import SymmetricalLogLocator
 
 from slewbench.reports.escaping import one_line
 from slewbench.reports.frames import Columns
@@ -58,5 +59,9 @@ def suites(a: SuiteResult, b: SuiteResult) -> dict[str, bytes]:
         axes.set_yticks(range(len(names)), labels, parse_math=False)
         axes.set_ylim(len(names) - 0.5, -0.5)
     panels[0].set_xscale("symlog", linthresh=0.1)
+    panels[0].xaxis.set_major_locator(SymmetricalLogLocator(subs=(1, 2, 5), linthresh=0.1, base=10))
     panels[0].xaxis.set_major_formatter("{x:g}")
+    panels[0].set_xlim(left=0)
+    least = min(panels[1].get_xlim()[0], 0.9)
+    panels[1].set_xlim(least, 1 + (1 - least) / 30)  # a share goes no higher
     return {"Every seed of every scenario": finished(figure, [""] * len(panels), HEADLINE_METRICS)}

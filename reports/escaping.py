@@ -1,6 +1,9 @@
 """Keeps a user's words as words, in each format that would otherwise act on them."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~#!$]|(?<![^\W_])_|_(?![^\W_])")
@@ -29,9 +32,15 @@ def markdown_block(code: str) -> str:
     return f"{fence}\n{printable(code)}\n{fence}"
 
 
-def csv_cell(value: object) -> object:
+def csv_rows(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    if not isinstance(value, str):
-        return value
-    text = one_line(value)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        text = one_line(value)
+        return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+    file = io.StringIO()
+    csv.writer(file, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return file.getvalue()

@@ -1,9 +1,6 @@
 """Trackers' scores on annotated sequences, and the files that hold them."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +9,7 @@ import numpy as np
 
 from slewbench.reports import folder as names
 from slewbench.reports.accuracy import HEADINGS, Accuracy, Array, mean_accuracy
-from slewbench.reports.escaping import csv_cell
+from slewbench.reports.escaping import csv_rows
 from slewbench.reports.summary import UNFINISHED, versions
 from slewbench.tracker.types import State
 
@@ -112,8 +109,8 @@ class Evaluation:
             )
             with (self.folder / names.BOXES).open("a", encoding="utf-8", newline="") as file:
                 if not file.tell():
-                    file.write(_csv([("tracker", "sequence", "trial", *_BOX_COLUMNS)]))
-                file.write(_csv(rows))
+                    file.write(csv_rows([("tracker", "sequence", "trial", *_BOX_COLUMNS)]))
+                file.write(csv_rows(rows))
         self.save()
 
     def save(self) -> None:
@@ -125,10 +122,4 @@ class Evaluation:
                 for name, each in row.by_sequence.items()
             )
             header = ("tracker", "sequence", "frames", "trials", *HEADINGS)
-            names.write_whole(self.folder / names.SCORES, _csv([header, *rows]))
-
-
-def _csv(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(csv_cell, row) for row in rows)
-    return text.getvalue()
+            names.write_whole(self.folder / names.SCORES, csv_rows([header, *rows]))

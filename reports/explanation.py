@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from slewbench.reports.folder import EXPLANATION
+from slewbench.reports.folder import EXPLANATION, read_json
 from slewbench.reports.summary import Expectation, shown
-from slewbench.tracker.errors import InputError
 
 Part = Literal[
     "rate-limit", "travel-limit", "latency", "backlash", "feedback", "link", "tracker", "controller"
@@ -77,9 +76,5 @@ def read_explanation(folder: Path) -> Explanation | None:
     path = folder / EXPLANATION
     if not path.is_file():
         return None
-    try:
-        return Explanation.model_validate_json(path.read_bytes()).model_copy(
-            update={"folder": folder}
-        )
-    except ValidationError:
-        raise InputError(f"{path}: is damaged. Explain the run again with --overwrite.") from None
+    stored = read_json(path, Explanation, "Explain the run again with --overwrite.")
+    return stored.model_copy(update={"folder": folder})

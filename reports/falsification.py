@@ -1,23 +1,32 @@
 """`falsify.json` and its page: the failures that a search found, or how near it came."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from slewbench.reports.folder import REPORT, write_whole
-from slewbench.reports.summary import Expectation, Summary, shown
+from slewbench.reports.folder import REPORT, write_json, write_whole
+from slewbench.reports.summary import Expectation, Summary, counted, shown
 from slewbench.reports.templates import render
 from slewbench.scenarios.metric_names import METRICS
 
 RESULT, SCENARIOS, RUNS, DRAFTS = "falsify.json", "scenarios", "runs", "drafts"
 FILES = (RESULT, REPORT, SCENARIOS, RUNS, DRAFTS)
+MAX_KEYS_NAMED = 3
 
 
-def title(symptom: str, needs: Mapping[str, float]) -> str:
+def labelled(key: str, faults: Sequence[str]) -> str:
+    """A fault's place in a list says little, so its kind is added."""
+    place = re.match(r"faults\[(\d+)\]", key)
+    return f"{key} ({faults[int(place[1])]})" if place else key
+
+
+def title(symptom: str, needs: Mapping[str, float], faults: Sequence[str]) -> str:
     what = f"{symptom} is missed" if symptom in METRICS else f"the run ends in {symptom}"
-    values = ", ".join(f"{key} = {value:.10g}" for key, value in needs.items())
+    named = [f"{labelled(key, faults)} = {value:.10g}" for key, value in needs.items()]
+    values = ", ".join(named) if len(named) <= MAX_KEYS_NAMED else f"{len(named)} keys together"
     return f"{what} with {values}" if needs else f"{what} with no key changed"
 
 
@@ -39,9 +48,7 @@ class Failure(BaseModel):
     @property
     def text(self) -> str:
         misses = [
-            f"{each.metric} is {shown(each.value, each.unit)}, and should be {each.limit}."
-            for each in self.summary.expectations
-            if each.status != "pass"
+            f"{each.complaint}." for each in self.summary.expectations if each.status != "pass"
         ]
         text = self.summary.error or " ".join(misses) or self.summary.headline
         if self.summary.passed:
@@ -59,10 +66,13 @@ class Falsification(BaseModel):
     format: Literal[1] = 1
     title: str
     ranges: dict[str, tuple[float, float]]
+    faults: list[str] = []
+    """The kind of each item of `faults`, which the ranges name by its place."""
     runs: int = 0
     """Spent on the search."""
     shrink_runs: int = 0
     refused: int = 0
+    interrupted: bool = False
     failures: list[Failure] = []
     nearest: dict[str, Nearest] = {}
     """For each expectation, the passing run that came nearest to its limit."""
@@ -72,20 +82,36 @@ class Falsification(BaseModel):
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        return not (self.failures or self.interrupted)
 
     @property
     def headline(self) -> str:
+        runs = counted(self.runs, "run")
+        if self.interrupted:
+            shrunk = counted(len(self.failures), "failure")
+            return f"Interrupted after {runs}, with {shrunk} shrunk. Repeat the command to go on."
         if self.passed:
-            return f"No failure in {self.runs} runs. That does not prove that there is none."
+            return f"No failure in {runs}. That does not prove that there is none."
         count = len(self.failures)
         found = "1 failure" if count == 1 else f"{count} distinct failures"
-        return f"{found} in {self.runs} runs, and {self.shrink_runs} more to shrink."
+        return f"{found} in {runs}, and {self.shrink_runs} more to shrink."
+
+    @property
+    def so_far(self) -> str:
+        text = f"{counted(self.runs, 'run')}, {counted(len(self.failures), 'failure')}."
+        values = (
+            f"{metric} {shown(each.expectation.value, each.expectation.unit)}"
+            for metric, each in self.nearest.items()
+        )
+        return f"{text} Nearest passes: {', '.join(values)}." if self.nearest else text
 
 
 def write_result(result: Falsification, report: bool) -> None:
     assert result.folder is not None
-    write_whole(result.folder / RESULT, result.model_dump_json(indent=2) + "\n")
+    write_json(result.folder / RESULT, result)
     if report:
         texts = [each.file.read_text(encoding="utf-8") for each in result.failures]
-        write_whole(result.folder / REPORT, render("falsify.html", result=result, texts=texts))
+        write_whole(
+            result.folder / REPORT,
+            render("falsify.html", result=result, texts=texts, labelled=labelled),
+        )

@@ -3,12 +3,15 @@
 import itertools
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import Literal, TextIO, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from slewbench.tracker.errors import InputError
+from slewbench.tracker.settings import dotted
 
 RUNS = Path("runs")
 SUMMARY, FRAMES, REPORT, VIDEO = "summary.json", "frames.csv", "report.html", "video.webm"
@@ -17,16 +20,19 @@ READINGS, COMMANDS, SERIAL, BOXES = "readings.csv", "commands.csv", "serial.csv"
 PROPS, TRACEBACK, ABILITIES = "props.csv", "traceback.txt", "abilities.json"
 CAMERA, CAMERA_INDEX, EVENTS = "camera.mkv", "camera.csv", "events.csv"
 EXPLANATION = "explanation.json"
-_OURS = (SUMMARY, FRAMES, REPORT, VIDEO, READINGS, COMMANDS, SERIAL, BOXES, PROPS, TRACEBACK)
-_OURS_ON_SOME_RUNS = (CAMERA, CAMERA_INDEX, EVENTS, ABILITIES, EXPLANATION)
-SCORES, SUCCESS_PLOT, PRECISION_PLOT = _OF_EVALUATION = "scores.csv", "success.png", "precision.png"
+SCORES, SUCCESS_PLOT, PRECISION_PLOT = "scores.csv", "success.png", "precision.png"
+JUNIT = "junit.xml"
+_OURS = (
+    *(SUMMARY, FRAMES, REPORT, VIDEO, READINGS, COMMANDS, SERIAL, BOXES, PROPS, TRACEBACK),
+    *(CAMERA, CAMERA_INDEX, EVENTS, ABILITIES, EXPLANATION, KEY_FRAMES),
+    *(SCORES, SUCCESS_PLOT, PRECISION_PLOT),
+)
+MAX_RESULT_BYTES = 128 << 20
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def result_folder(
-    out: str | Path | Literal[True],
-    name: str,
-    overwrite: bool,
-    ours: Sequence[str] = (*_OURS, *_OURS_ON_SOME_RUNS, *_OF_EVALUATION, KEY_FRAMES),
+    out: str | Path | Literal[True], name: str, overwrite: bool, ours: Sequence[str] = _OURS
 ) -> Path:
     """The folder named, made ready; or for True, a new one. The first of `ours` marks a result."""
     return _new_folder(name) if out is True else _claim(Path(out), overwrite, ours)
@@ -45,11 +51,9 @@ def _new_folder(name: str) -> Path:
     RUNS.mkdir(exist_ok=True)
     for attempt in itertools.count(1):
         folder = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            continue
-        break
+            break
     return folder
 
 
@@ -87,3 +91,20 @@ def replacing(path: Path) -> Iterator[TextIO]:
 def write_whole(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text)
+
+
+def write_json(path: Path, result: BaseModel) -> None:
+    write_whole(path, result.model_dump_json(indent=2) + "\n")
+
+
+def read_json(path: Path, model: type[Model], remedy: str) -> Model:
+    if path.stat().st_size > MAX_RESULT_BYTES:
+        raise InputError(f"{path}: over the limit of {MAX_RESULT_BYTES >> 20} MB. Is it a result?")
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        problem = error.errors()[0]
+        what = ": ".join(filter(None, (dotted(problem["loc"]), problem["msg"])))
+        raise InputError(
+            f"{path}: is damaged, of another kind, or from a later slewbench ({what}). {remedy}"
+        ) from None

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from slewbench.sim.truth import Truth
+from slewbench.tracker.errors import InputError
 from slewbench.tracker.interfaces import Situation
 from slewbench.tracker.types import Frame, State, YawPitch
 
@@ -83,11 +84,14 @@ def read_frames(path: Path) -> Columns:
     values = array("d")
     with path.open(encoding="utf-8", newline="") as file:
         rows = csv.reader(file)
-        header = next(rows)
-        places = [header.index(name) if name in header else None for name in COLUMNS]
-        for row in rows:
-            if len(row) == len(header):  # a killed run can end in mid-line
-                cells = ["" if place is None else row[place] for place in places]
-                cells[_STATE] = str(STATES.index(State(cells[_STATE])))
-                values.extend(float(cell or "nan") for cell in cells)
+        try:
+            header = next(rows)
+            places = [header.index(name) if name in header else None for name in COLUMNS]
+            for row in rows:
+                if len(row) == len(header):  # a killed run can end in mid-line
+                    cells = ["" if place is None else row[place] for place in places]
+                    cells[_STATE] = str(STATES.index(State(cells[_STATE])))
+                    values.extend(float(cell or "nan") for cell in cells)
+        except (ValueError, StopIteration, csv.Error):
+            raise InputError(f"{path}: line {rows.line_num} is damaged. Repeat the run.") from None
     return as_columns(values)

@@ -1,6 +1,5 @@
 """`report.html`, drawn from the other files of a run folder."""
 
-import tomllib
 from pathlib import Path
 
 import cv2
@@ -14,8 +13,9 @@ from slewbench.reports.frames import STATES, Columns, read_frames
 from slewbench.reports.metrics import pointing_deg
 from slewbench.reports.overlay import annotated
 from slewbench.reports.record import read_props
-from slewbench.reports.summary import Summary
+from slewbench.reports.summary import read_summary
 from slewbench.reports.templates import render
+from slewbench.scenarios.layers import read_layer
 from slewbench.sim.footage import read_picture
 from slewbench.tracker.pixels import Levels
 from slewbench.tracker.settings import dotted, parse
@@ -27,8 +27,8 @@ KEY_FRAME_WIDTH_PX = 640
 def write_report(folder: Path, out: Path | None = None) -> Path:
     """`out` is another folder to hold the page, and any explanation."""
     out = out or folder
-    summary = Summary.model_validate_json((folder / names.SUMMARY).read_bytes())
-    rig = parse(Rig, tomllib.loads((folder / names.RIG).read_text(encoding="utf-8")), dotted)
+    summary = read_summary(folder)
+    rig = parse(Rig, read_layer(folder / names.RIG).table, dotted)
     frames = read_frames(folder / names.FRAMES)
     figures = {}
     if len(frames["t_s"]) > 1:

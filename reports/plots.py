@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from slewbench.hw.rig import Rig
+from slewbench.reports.accuracy import Array
 from slewbench.reports.frames import Columns
-from slewbench.reports.metrics import Array, centring_deg, in_state, pointing_deg, rate_deg_s
+from slewbench.reports.metrics import centring_deg, in_state, pointing_deg, rate_deg_s
 from slewbench.reports.overlay import STATE_COLOURS
 from slewbench.reports.summary import Summary
 from slewbench.tracker.types import AXES, Limits

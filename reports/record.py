@@ -18,7 +18,8 @@ from slewbench.hw.rig import Rig
 from slewbench.reports import folder as names
 from slewbench.reports.frames import COLUMNS, csv_line, frame_line
 from slewbench.reports.summary import Summary
-from slewbench.scenarios.loader import Setup, file_keys
+from slewbench.scenarios.files import file_keys
+from slewbench.scenarios.loader import Setup
 from slewbench.sim.world.settings import Prop
 from slewbench.tracker.history import Command
 from slewbench.tracker.types import AXES, Abilities, Image
@@ -85,7 +86,7 @@ class Record:
         names.write_whole(self.folder / names.ABILITIES, json.dumps(abilities._asdict()) + "\n")
 
     def write_summary(self, summary: Summary) -> None:
-        names.write_whole(self.folder / names.SUMMARY, summary.model_dump_json(indent=2) + "\n")
+        names.write_json(self.folder / names.SUMMARY, summary)
 
     def add_frame(self, row: list[float]) -> None:
         self._frames.write(frame_line(row))

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, computed_field
 
-from slewbench.reports.folder import write_whole
+from slewbench.reports.folder import write_json
 from slewbench.reports.overlay import annotated
 from slewbench.tracker.pixels import Levels
 from slewbench.tracker.types import Image, Observation
@@ -75,12 +75,20 @@ class Comparison(BaseModel):
             same = f"within {within} (largest {largest})" if self.largest else "identical"
             return [f"{same} in all {self.frames} frames."]
         beyond = f" by over {within}" * (self.tolerance > 0)
+        both = self.first.recorded, self.first.replayed
+        then, now = ("  ".join(map(_brief, values)) for values in both)
+        if then == now:  # the difference is in the last digits
+            then, now = ("  ".join(map(str, values)) for values in both)
         return [
             f"first differs at frame {self.first.frame}, {self.first.t_s:.2f} s. {self.differing} "
             f"of {self.frames} frames differ{beyond} (largest {largest}).",
-            f"  recorded  {'  '.join(map(str, self.first.recorded))}",
-            f"  replayed  {'  '.join(map(str, self.first.replayed))}",
+            f"  recorded  {then}",
+            f"  replayed  {now}",
         ]
+
+
+def _brief(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.5g}"
 
 
 class ReplayResult(BaseModel):
@@ -103,6 +111,6 @@ def both_boxes(image: Image, recorded: Observation, replayed: Observation, t_s: 
 
 
 def write_result(result: ReplayResult, folder: Path, picture: Image | None) -> None:
-    write_whole(folder / RESULT, result.model_dump_json(indent=2) + "\n")
+    write_json(folder / RESULT, result)
     if picture is not None:
         (folder / PICTURE).write_bytes(cv2.imencode(".png", picture)[1].tobytes())

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from slewbench.reports import suite_result as names
 from slewbench.reports.escaping import markdown, markdown_block, one_line
-from slewbench.reports.folder import write_whole
+from slewbench.reports.folder import JUNIT, write_whole
 from slewbench.reports.junit import Check, Problem, junit_xml
 from slewbench.reports.suite_result import HEADLINE_METRICS, Case, SuiteResult
 from slewbench.reports.summary import shown
@@ -27,7 +27,7 @@ def write_suite(result: SuiteResult, folder: Path) -> None:
         names.SUITE: result.model_dump_json(indent=1) + "\n",
         names.INDEX: index,
         names.MARKDOWN: as_markdown(result),
-        names.JUNIT: as_junit(result),
+        JUNIT: as_junit(result),
     }
     for name, text in files.items():
         write_whole(folder / name, text)
@@ -71,7 +71,9 @@ def as_markdown(result: SuiteResult) -> str:
                 f"Scenario: {markdown(case.title)}",
                 "\n".join(f"- {markdown(line)}" for line in _findings(case)),
             ]
-            blocks.append("\n\n".join(parts + _block(case.command)))
+            blocks.append(
+                "\n\n".join(parts + ([markdown_block(case.command)] if case.command else []))
+            )
     rows = [("Result", "Scenario", *HEADLINE_METRICS), ("---",) * (2 + len(HEADLINE_METRICS))]
     rows += [
         (
@@ -91,12 +93,10 @@ def as_markdown(result: SuiteResult) -> str:
     return text[:-1]
 
 
-def _block(command: str | None) -> list[str]:
-    return [markdown_block(command)] if command else []
-
-
 def _findings(case: Case) -> list[str]:
-    lines = [one_line(each.text) for each in case.findings[:MAX_FINDINGS_SHOWN]]
+    """One cause makes many metrics regress, and they must not crowd out a missed limit."""
+    kept = sorted(case.findings, key=lambda each: each.status == "regressed")[:MAX_FINDINGS_SHOWN]
+    lines = [one_line(each.text) for each in case.findings if each in kept]
     if len(case.findings) > len(lines):
         lines.append(f"And {len(case.findings) - len(lines)} more.")
     return lines

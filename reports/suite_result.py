@@ -6,11 +6,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from slewbench.reports.folder import JUNIT
 from slewbench.reports.regression import BySeed, Change, median
-from slewbench.reports.summary import Summary, Verdict
+from slewbench.reports.summary import Summary, Verdict, counted
 
-SUITE, INDEX, MARKDOWN, JUNIT = "suite.json", "index.html", "summary.md", "junit.xml"
-RUNS = "records"
+SUITE, INDEX, MARKDOWN, RUNS = "suite.json", "index.html", "summary.md", "records"
+FILES = SUITE, INDEX, MARKDOWN, JUNIT, RUNS
 Status = Literal[
     "error",
     "missing",
@@ -92,8 +93,4 @@ class SuiteResult(BaseModel):
         counts = Counter(case.status for case in self.cases)
         parts = ", ".join(f"{count} {status}" for status, count in counts.most_common())
         runs = sum(len(case.runs) for case in self.cases)
-        return f"{_counted(len(self.cases), 'scenario')}, {_counted(runs, 'run')}: {parts}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+        return f"{counted(len(self.cases), 'scenario')}, {counted(runs, 'run')}: {parts}."

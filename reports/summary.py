@@ -2,6 +2,7 @@
 
 import platform
 from importlib.metadata import version
+from pathlib import Path
 from typing import Literal
 
 import cv2
@@ -10,10 +11,11 @@ import numpy
 import simpy
 from pydantic import BaseModel
 
+from slewbench.reports.folder import SUMMARY, read_json
 from slewbench.reports.metrics import Scores
 from slewbench.scenarios.metric_names import METRICS
 from slewbench.scenarios.schema import Limit, Scenario
-from slewbench.tracker.errors import Cause
+from slewbench.tracker.errors import Cause, InputError
 
 Verdict = Literal["pass", "fail", "error"]
 UNFINISHED = "The run did not finish."
@@ -32,6 +34,10 @@ class Expectation(BaseModel):
     def limit(self) -> str:
         sides = (("at least", self.min), ("at most", self.max))
         return " and ".join(f"{words} {value:g}" for words, value in sides if value is not None)
+
+    @property
+    def complaint(self) -> str:
+        return f"{self.metric} is {shown(self.value, self.unit)}, and should be {self.limit}"
 
 
 class Incident(BaseModel):
@@ -104,6 +110,14 @@ class Summary(BaseModel):
         self.verdict = "error" if error is not None else "pass" if all_met else "fail"
 
 
+def read_summary(folder: Path) -> Summary:
+    if not (folder / SUMMARY).is_file():
+        raise InputError(f"{folder}: has no {SUMMARY}. Name a folder that `run` wrote.")
+    return read_json(
+        folder / SUMMARY, Summary, "Name a folder that `run` wrote, or repeat the run."
+    )
+
+
 def _judge(name: str, limit: Limit, scores: Scores) -> Expectation:
     value = scores.metrics[name]
     met = (
@@ -125,6 +139,10 @@ def _judge(name: str, limit: Limit, scores: Scores) -> Expectation:
 def shown(value: float | None, unit: str) -> str:
     """A metric as people read it."""
     return "not measured" if value is None else f"{round(value, 3):g} {unit}".rstrip()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def versions() -> dict[str, str]:

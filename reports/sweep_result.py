@@ -6,14 +6,14 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from slewbench.reports.folder import REPORT
 from slewbench.reports.intervals import proportion
 from slewbench.reports.regression import median
 from slewbench.reports.summary import Summary
 from slewbench.scenarios.inline import inline_toml
 
-SWEEP, PAGE = "sweep.json", "report.html"
-RUNS, POINTS, ENVELOPE = "runs.csv", "points.csv", "envelope.csv"
-FILES = (SWEEP, PAGE, RUNS, POINTS, ENVELOPE)
+SWEEP, RUNS, POINTS, ENVELOPE = "sweep.json", "runs.csv", "points.csv", "envelope.csv"
+FILES = SWEEP, REPORT, RUNS, POINTS, ENVELOPE
 
 
 def label(value: Any) -> str:

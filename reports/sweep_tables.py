@@ -1,6 +1,5 @@
 """A sweep's files. Rows go to disk a point at a time; two numbers a run stay for the figures."""
 
-import csv
 import math
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,8 +7,8 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from slewbench.reports import sweep_result as names
-from slewbench.reports.escaping import csv_cell
-from slewbench.reports.folder import replacing, write_whole
+from slewbench.reports.escaping import csv_rows
+from slewbench.reports.folder import REPORT, replacing, write_json, write_whole
 from slewbench.reports.intervals import mean
 from slewbench.reports.summary import Summary
 from slewbench.reports.sweep_result import Row, SweepResult, Tally, label, missed
@@ -47,9 +46,9 @@ class SweepTables:
             self._write_edges()
         self._stack.__exit__(failure, *details)
 
-    def _open(self, name: str) -> Callable[[Iterable[object]], None]:
-        writer = csv.writer(self._stack.enter_context(replacing(self.folder / name)))
-        return lambda row: writer.writerow(map(_cell, row))
+    def _open(self, name: str) -> Callable[[Iterable[object]], object]:
+        file = self._stack.enter_context(replacing(self.folder / name))
+        return lambda row: file.write(csv_rows([map(_cell, row)]))
 
     def add(self, point: Mapping[str, Any], runs: Sequence[Summary]) -> Tally:
         result, place = self.result, [point.get(key) for key in self._keys]
@@ -101,14 +100,14 @@ def _cell(value: object) -> object:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return value if is_number else csv_cell(label(value))
+    return value if is_number else label(value)
 
 
 def write_result(result: SweepResult, tables: SweepTables, report: bool) -> None:
-    write_whole(tables.folder / names.SWEEP, result.model_dump_json(indent=2) + "\n")
+    write_json(tables.folder / names.SWEEP, result)
     if report:
         from slewbench.reports import sweep_plots  # Matplotlib is slow to import
 
         figures = sweep_plots.figures(result, tables.values, tables.passes, tables.scores)
         page = render("sweep.html", result=result, figures=figures, label=label)
-        write_whole(tables.folder / names.PAGE, page)
+        write_whole(tables.folder / REPORT, page)

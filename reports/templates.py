@@ -25,4 +25,5 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.globals.update(shown=shown, metric_names=METRICS)
+    environment.globals["parts"] = environment.get_template("parts.html").module
     return environment

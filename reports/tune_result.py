@@ -1,6 +1,5 @@
 """`tune.json`, `trials.csv` and the page that is drawn from them."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -9,7 +8,8 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from slewbench.reports import intervals
-from slewbench.reports.folder import REPORT, RIG, replacing, write_whole
+from slewbench.reports.escaping import csv_rows
+from slewbench.reports.folder import REPORT, RIG, write_json, write_whole
 from slewbench.reports.summary import Summary, shown
 
 RESULT, TRIALS = "tune.json", "trials.csv"
@@ -132,14 +132,12 @@ def _brief(value: Any) -> str:
 
 
 def write_result(result: TuneResult, folder: Path, report: bool) -> None:
-    write_whole(folder / RESULT, result.model_dump_json(indent=2) + "\n")
-    with replacing(folder / TRIALS) as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow([*result.searched, "score", "dropped"])
-        table.writerows(
-            [*map(each.settings.get, result.searched), each.score, int(each.dropped)]
-            for each in result.trials
-        )
+    write_json(folder / RESULT, result)
+    rows = (
+        [*map(each.settings.get, result.searched), each.score, int(each.dropped)]
+        for each in result.trials
+    )
+    write_whole(folder / TRIALS, csv_rows([[*result.searched, "score", "dropped"], *rows]))
     if report:
         from slewbench.reports.tune_page import tune_page  # Matplotlib is slow to import
 

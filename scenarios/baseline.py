@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import tomli_w
 from pydantic import Field, model_validator
 
-from slewbench.scenarios.inline import inline_toml
+from slewbench.scenarios.inline import inline_toml, toml_key
 from slewbench.scenarios.layers import read_layer
 from slewbench.scenarios.metric_names import METRICS
 from slewbench.tracker.errors import InputError, suggest
@@ -98,7 +97,7 @@ def baseline_text(entries: Mapping[str, Entry]) -> str:
     """A line for each metric, so that a change reads well in a diff."""
     lines = [_HEADER + "format = 1"]
     for name, entry in sorted(entries.items()):
-        lines += ["", tomli_w.dumps({"scenarios": {name: {}}}).strip()]
+        lines += ["", f"[{toml_key('scenarios', name)}]"]
         keys = entry.model_dump(exclude={"metrics"}, exclude_defaults=True)
         keys |= {f"metrics.{metric}": values for metric, values in entry.metrics.items()}
         lines += [f"{key} = {inline_toml(value)}" for key, value in keys.items()]

@@ -12,8 +12,14 @@ from slewbench.hw.addresses import redacted
 def inline_toml(value: Any) -> str:
     """A value as one line of TOML."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key}={inline_toml(item)}" for key, item in value.items()) + "}"
+        pairs = (f"{toml_key(key)}={inline_toml(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(inline_toml, value)) + "]"
     value = redacted(str(value)) if isinstance(value, str | Path) else value
     return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
+
+
+def toml_key(*path: str) -> str:
+    """A dotted key, with quotes where a part needs them."""
+    return ".".join(tomli_w.dumps({key: 0}).removesuffix(" = 0\n") for key in path)

@@ -1,7 +1,9 @@
 """TOML tables stacked by precedence, each remembering where it came from."""
 
+import re
 import tomllib
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,17 +49,23 @@ def read_layer(path: Path) -> Layer:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: over the limit of 4 MB. Put a long drive in car.path_csv.")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
         raise InputError(f"{path}: nested over {MAX_DEPTH} deep. Check its brackets.") from None
     except ValueError as error:
-        raise InputError(
-            f"{path}: not valid TOML: {error}. Text needs quotes, decimals a point, "
-            "and a comment a # before it."
-        ) from None
+        raise InputError(f"{path}: not valid TOML: {error}. {_remedy(text, error)}") from None
     return Layer(str(path), _folded(table, str(path)))
+
+
+def _remedy(text: str, error: ValueError) -> str:
+    """Text pasted from a page or a word processor holds marks that only look right."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        mark = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if mark and unicodedata.category(mark) in ("Zs", "Pi", "Pf", "Cf") and not mark.isascii():
+            return f"Retype the {unicodedata.name(mark).lower()} there."
+    return "Text needs quotes, decimals a point, and a comment a # before it."
 
 
 def parse_assignment(assignment: str) -> tuple[str, Any]:
@@ -79,8 +87,13 @@ def override_layer(source: str, key: str, value: Any) -> Layer:
     return Layer(source, _folded(value, source))
 
 
+def folded_key(above: KeyPath, key: str) -> str:
+    """In lower case. A plug-in's own settings keep their case."""
+    keeps_case = any(part in CHOICES for part in above) and key.lower() != "name"
+    return key if keeps_case else key.lower()
+
+
 def _folded(value: Any, source: str, path: KeyPath = ()) -> Any:
-    """With keys in lower case. A plug-in's own settings keep their case."""
     if len(path) > MAX_DEPTH:
         raise InputError(f"{source}: nested over {MAX_DEPTH} deep. Check its brackets.")
     if isinstance(value, list | tuple):
@@ -89,12 +102,20 @@ def _folded(value: Any, source: str, path: KeyPath = ()) -> Any:
         return str(value) if isinstance(value, Path) else value
     table = {}
     for key, item in value.items():
-        keeps_case = any(part in CHOICES for part in path) and key.lower() != "name"
-        key = key if keeps_case else key.lower()
+        key = folded_key(path, key)
         if key in table:
             raise InputError(f"{source}: {dotted((*path, key))} is given twice. Remove one.")
         table[key] = _folded(item, source, (*path, key))
     return table
+
+
+def leaves(table: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value that is not a table, with the keys that lead to it."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from (((key, *inner), leaf) for inner, leaf in leaves(value))
+        else:
+            yield (key,), value
 
 
 def merged(layers: Sequence[Layer]) -> Table:

@@ -1,15 +1,16 @@
 """From files and options to one validated set-up.
 
 Precedence, lowest first: defaults, the rig file, the scenario's `[rig]` and `[truth]`, overrides.
-A scenario may come from a stranger, so it cannot open a port or a camera, or load code.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from slewbench.hw.rig import SIM, Choice, Rig
+from slewbench.scenarios import trust
+from slewbench.scenarios.files import anchor_files
 from slewbench.scenarios.layers import (
     CHOICES,
     Layer,
@@ -21,7 +22,6 @@ from slewbench.scenarios.layers import (
 )
 from slewbench.scenarios.schema import Scenario
 from slewbench.sim.footage import Clip
-from slewbench.sim.world.settings import BACKDROPS, FLOORS
 from slewbench.tracker.errors import InputError, suggest
 from slewbench.tracker.settings import KeyPath, parse
 from slewbench.tracker.types import STILL
@@ -29,15 +29,12 @@ from slewbench.tracker.types import STILL
 BUNDLED = Path(__file__).with_name("bundled")
 MAX_SIGHT_DEG = 85.0
 """The panorama has no pixels straight up or down."""
-CONNECTIONS = (("camera", "source"), ("turntable", "port"))
 _HOST_ONLY = (
-    *CONNECTIONS,
+    *trust.CONNECTIONS,
     ("turntable", "protocol"),
     ("turntable", "baud"),
     ("camera", "size_px"),
 )
-CODE = (*((kind, "name") for kind in CHOICES), ("turntable", "protocol"))
-_BUILT_IN = {"floor": FLOORS, "backdrop": BACKDROPS}
 
 
 class Setup(NamedTuple):
@@ -95,10 +92,12 @@ def load(
     rig_layers = _rig_layers(rig, layers)
     truth_layers = [layer.under("truth") for layer in layers]
     _refuse_host_keys(truth_layers)
-    notes = _dropped([own.under("rig"), *truth_layers], _physical_parts(merged(rig_layers)))
-    _refuse_text_for_plug_ins(merged(rig_layers), own.under("rig"))
-    if _physical_parts(merged(rig_layers)):
-        notes += _dropped([own.under("rig")], ("host", "loss"))
+    notes = trust.dropped(
+        [own.under("rig"), *truth_layers], trust.physical_parts(merged(rig_layers))
+    )
+    trust.refuse_text_for_plug_ins(Layer("the rig", merged(rig_layers)), own.under("rig"))
+    if trust.physical_parts(merged(rig_layers)):
+        notes += trust.dropped([own.under("rig")], ("host", "loss"))
         if parsed.safe_stop:
             notes.append("safe_stop is not used: with a physical part, a stop is always an error.")
             parsed = parsed.model_copy(update={"safe_stop": None})
@@ -133,46 +132,11 @@ def scenario_table(
 def _layers(scenario: str | Path | None, typed: Sequence[Layer]) -> tuple[Path, list[Layer]]:
     path = Path("live") if scenario is None else find_scenario(scenario)
     own = Layer("the command line", {}) if scenario is None else read_layer(path)
-    _refuse_reaching_out(own)
-    _anchor_files(own, path.parent)
+    trust.refuse_reaching_out(own)
+    anchor_files(own, path.parent)
     for layer in typed:
-        _anchor_files(layer, Path())
+        anchor_files(layer, Path())
     return path, [own, *typed]
-
-
-def _physical_parts(rig: Table) -> list[str]:
-    return [
-        part
-        for part, key in CONNECTIONS
-        if isinstance(rig.get(part), dict) and str(rig[part].get(key, SIM)).strip().lower() != SIM
-    ]
-
-
-def _dropped(layers: Sequence[Layer], tables: Sequence[str]) -> list[str]:
-    """Remove tables that must not reach a physical rig, and say so."""
-    return [
-        f"{layer.name((table,))} is not used, as the rig is physical."
-        for table in tables
-        for layer in layers
-        if layer.table.pop(table, None)
-    ]
-
-
-def _refuse_text_for_plug_ins(rig: Table, scenario_rig: Layer) -> None:
-    """A user's own code may take text for a file to load, so a scenario gives it numbers only."""
-    for kind in CHOICES:
-        chosen = rig.get(kind)
-        if isinstance(chosen, dict) and ":" in str(chosen.get("name")):
-            for key, value in scenario_rig.under(kind).table.items():
-                if (
-                    key != "name"
-                    and chosen.get(key) == value
-                    and not isinstance(value, int | float)
-                ):
-                    raise InputError(
-                        f"{scenario_rig.name((kind, key))}: a scenario cannot give your own code "
-                        "anything but numbers. Move the key to the rig file, or to --set."
-                    )
 
 
 def load_tracker(rig: str | Path | None, overrides: Mapping[str, Any], name: str | None) -> Choice:
@@ -203,7 +167,7 @@ def _rig_layers(rig: str | Path | None, above: Sequence[Layer]) -> list[Layer]:
     layers = [Layer("the defaults", {key: {"name": getattr(Rig(), key).name} for key in CHOICES})]
     if rig is not None:
         layers.append(file := read_layer(Path(rig)))
-        for table, key in CODE:  # a plug-in's file is found from the rig file's folder
+        for table, key in trust.CODE:  # a plug-in's file is found from the rig file's folder
             choice = file.under(table).table
             if isinstance(choice.get(key), str) and ".py:" in choice[key]:
                 choice[key] = str(Path(rig).parent / choice[key])
@@ -216,55 +180,6 @@ def _footage_rate(scenario: Scenario) -> list[Layer]:
         return []
     fps = scenario.scene.footage_fps or Clip(Path(scenario.scene.footage)).fps
     return [Layer("the footage", {"camera": {"fps": fps}})]
-
-
-def file_keys(scenario: Table) -> Iterator[tuple[Table, KeyPath]]:
-    """Each key of a scenario's table that names a file, with the table that holds it."""
-    scene = scenario.get("scene")
-    scene = scene if isinstance(scene, dict) else {}
-    lookalikes = scene.get("lookalikes")
-    places: list[tuple[Any, KeyPath]] = [(scenario.get("car"), ("car", "path_csv"))]
-    places += [(scene, ("scene", key)) for key in ("floor", "backdrop", "footage")]
-    for index, car in enumerate(lookalikes if isinstance(lookalikes, list | tuple) else ()):
-        places.append((car, ("scene", "lookalikes", index, "path_csv")))
-    for holder, path in places:
-        value = holder.get(path[-1]) if isinstance(holder, dict) else None
-        if isinstance(value, str) and value not in _BUILT_IN.get(str(path[-1]), ()):
-            yield holder, path
-
-
-def _anchor_files(layer: Layer, folder: Path) -> None:
-    """Make file names absolute: a scenario's from its own folder, typed ones from the current."""
-    for holder, path in file_keys(layer.table):
-        key = str(path[-1])
-        built_in, file = _BUILT_IN.get(key, ()), folder / holder[key].replace("\\", "/")
-        if holder[key].lower() in built_in:
-            holder[key] = holder[key].lower()
-        elif file.exists():
-            holder[key] = str(file.resolve())
-        else:
-            beside = (
-                [entry.name for entry in file.parent.glob(f"*{file.suffix}")] if file.suffix else []
-            )
-            choices = [*beside[:20], *built_in]
-            remedy = suggest(file.name, choices) if choices else "Check the name and the folder."
-            raise InputError(f"{layer.name(path)}: there is no file {file}. {remedy}")
-
-
-def _refuse_reaching_out(scenario: Layer) -> None:
-    rig = scenario.under("rig")
-    for path in CONNECTIONS:
-        if rig.depth_of(path) == len(path):
-            raise InputError(
-                f"{rig.name(path)}: a scenario cannot open a port or a camera. "
-                "Move the key to a rig file, and name that with --rig."
-            )
-    for table, key in CODE:
-        if ":" in str(rig.under(table).table.get(key, "")):
-            raise InputError(
-                f"{rig.name((table, key))}: a scenario cannot load code. "
-                "Name it on the command line, or in a rig file."
-            )
 
 
 def _refuse_misplaced(scenario: Table, layers: Sequence[Layer]) -> None:

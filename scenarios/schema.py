@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from slewbench.scenarios.layers import leaves
 from slewbench.scenarios.metric_names import METRICS
 from slewbench.sim.faults import ScheduledFault
 from slewbench.sim.world.settings import MAX_DURATION_S, CarSettings, SceneSettings, StartSettings
@@ -11,6 +12,8 @@ from slewbench.tracker.errors import Cause, suggest
 from slewbench.tracker.settings import AnyCase, Settings
 
 MAX_RANGES = 50
+WORDS_ONLY = ("title", "expected_failure", "format", "ranges")
+"""The keys that have no effect on a run."""
 
 
 class Limit(Settings):
@@ -62,12 +65,8 @@ class Scenario(Settings):
     @classmethod
     def _dotted_keys(cls, ranges: object) -> object:
         """Without quotes, TOML makes a dotted key into tables within tables."""
-        while isinstance(ranges, dict) and any(isinstance(each, dict) for each in ranges.values()):
-            ranges = {
-                f"{key}.{inner}".removesuffix("."): ends
-                for key, value in ranges.items()
-                for inner, ends in (value if isinstance(value, dict) else {"": value}).items()
-            }
+        if isinstance(ranges, dict):
+            return {".".join(keys): ends for keys, ends in leaves(ranges)}
         return ranges
 
     @field_validator("expect", mode="before")

@@ -13,15 +13,17 @@ heartbeat: ContextVar[Callable[[float], None]] = ContextVar("heartbeat", default
 """Takes the place of a bar that is not shown. A campaign's worker feeds its watchdog with it."""
 
 
-class _CompileNotice(event.Listener):
-    def __init__(self, shown: bool) -> None:
-        self.said = not shown
+class NumbaEvents(event.Listener):
+    """Counts Numba's events of one kind, and says something at the first."""
+
+    def __init__(self, notice: str = "") -> None:
+        self.count, self._notice = 0, notice
 
     def on_start(self, _: event.Event) -> None:
         heartbeat.get()(0.0)  # a first run on a slow machine is not hung
-        if not self.said:
-            self.said = True
-            say("Compiling the pixel kernels. This takes some seconds, and only the first time.")
+        if self._notice and not self.count:
+            say(self._notice)
+        self.count += 1
 
     def on_end(self, _: event.Event) -> None:
         pass
@@ -33,7 +35,8 @@ def say(text: str) -> None:
 
 @contextmanager
 def compile_notice(shown: bool) -> Iterator[None]:
-    with event.install_listener("numba:compile", _CompileNotice(shown)):
+    notice = "Compiling the pixel kernels. This takes some seconds, and only the first time."
+    with event.install_listener("numba:compile", NumbaEvents(notice if shown else "")):
         yield
 
 

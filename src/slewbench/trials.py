@@ -9,7 +9,7 @@ import numpy as np
 from numba.core import event
 
 from slewbench.plugins import TRACKERS, for_pixels_alone
-from slewbench.progress import compile_notice
+from slewbench.progress import NumbaEvents, compile_notice
 from slewbench.reports.accuracy import accuracy
 from slewbench.reports.evaluation import Trial
 from slewbench.sim.footage import Annotation
@@ -18,20 +18,8 @@ from slewbench.tracker.interfaces import Tracker
 from slewbench.tracker.types import Box, Hint, Image, Observation
 
 
-class _KernelLoads(event.Listener):
-    """Counts the times that Numba compiled a kernel, or read one from its cache."""
-
-    count = 0
-
-    def on_start(self, _: event.Event) -> None:
-        self.count += 1
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
 class _Pass:
-    def __init__(self, tracker: Tracker, loads: _KernelLoads) -> None:
+    def __init__(self, tracker: Tracker, loads: NumbaEvents) -> None:
         self._tracker, self._loads = tracker, loads
         self.seen: list[Observation] = []
         self.update_ms: list[float] = []
@@ -44,7 +32,7 @@ class _Pass:
             return
         loads, began_s = self._loads.count, process_time()
         self.seen.append(self._tracker.update(image, hint))
-        if self._loads.count == loads:
+        if self._loads.count == loads:  # no kernel was compiled, or read from the cache
             self.update_ms.append(1000 * (process_time() - began_s))
 
 
@@ -52,7 +40,7 @@ def run_trials(
     tracker: Any, settings: Sequence[Mapping[str, Any]], notice: bool, annotation: Annotation
 ) -> list[Trial]:
     """One trial for each table of settings. They go side by side, so a frame is decoded once."""
-    clip, loads = annotation.open(), _KernelLoads()
+    clip, loads = annotation.open(), NumbaEvents()
     passes = [_Pass(for_pixels_alone(TRACKERS.make(tracker, each)), loads) for each in settings]
     threads, hint = cv2.getNumThreads(), Hint(1 / clip.fps)
     cv2.setNumThreads(1)  # idle helper threads spin, which would count as CPU time

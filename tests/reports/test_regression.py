@@ -9,6 +9,8 @@ from slewbench.reports import intervals
 from slewbench.reports.escaping import markdown, markdown_block, one_line
 from slewbench.reports.junit import Check, junit_xml
 from slewbench.reports.regression import changes, tolerance
+from slewbench.reports.suite_pages import explanation
+from slewbench.reports.suite_result import Case, Finding
 
 MARKUP = st.lists(
     st.sampled_from([*"\\`*_[]()<>|~#!$&;a1 \n\x00", "```", "&amp;", "]]>", "http://a.b", "@me"])
@@ -75,3 +77,10 @@ def test_markdown_shows_any_title_as_typed(title):
 def test_junit_holds_any_title(title):
     root = ElementTree.fromstring(junit_xml("s", [Check(title, "failure", title, title)]).encode())
     assert root.find(".//testcase").get("name") == one_line(title)
+
+
+def test_a_missed_limit_is_shown_however_many_metrics_regressed():
+    findings = [Finding(status="regressed", text=f"metric {number}") for number in range(9)]
+    findings.append(Finding(status="fail", text="missed"))
+    case = Case(name="a", title="", status="regressed", findings=findings)
+    assert explanation(case)[-3:] == ["metric 4", "missed", "And 4 more."]

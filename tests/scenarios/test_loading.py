@@ -1,6 +1,8 @@
 import pytest
 
 from slewbench import InputError
+from slewbench.scenarios.inline import inline_toml
+from slewbench.scenarios.layers import parse_assignment
 from slewbench.scenarios.loader import load
 
 CAR = "[car]\nwaypoints_m = [[-1, 6], [1, 6]]\n"
@@ -117,3 +119,32 @@ def test_a_scenario_gives_the_users_own_code_numbers_only(write):
     }
     with pytest.raises(InputError, match="anything but numbers"):
         load(write("b.toml", CAR + '[rig.tracker]\nweights = "theirs.pkl"'), rig)
+
+
+@pytest.mark.parametrize(
+    ("line", "mark"), [("seed =\u00a01", "no-break space"), ("title = “a”", "left double quot")]
+)
+def test_a_mark_pasted_from_a_page_is_named(write, line, mark):
+    with pytest.raises(InputError, match=f"line 2.*Retype the {mark}"):
+        load(write("s.toml", f"# a user\u2019s note\r\n{line}\r\n{CAR}"))
+
+
+def test_a_value_comes_back_from_the_command_that_repeats_it():
+    table = {"car.speed_m_s": [0.3, 0.9], "two words": {"a": "b"}}
+    assert parse_assignment(f"ranges={inline_toml(table)}") == ("ranges", table)
+
+
+@pytest.mark.parametrize(
+    ("rig", "text"),
+    [
+        ('tracker.name = "theirs"', 'rig.tracker.model = "a.pkl"'),
+        ('turntable.protocol = "own.py:Head"', 'rig.turntable.options.model = "a.pkl"'),
+    ],
+)
+def test_nor_does_it_give_text_to_an_installed_plug_in_or_a_protocol(write, monkeypatch, rig, text):
+    write("theirs-1.dist-info/METADATA", "Name: theirs\nVersion: 1")
+    points = write("theirs-1.dist-info/entry_points.txt", "[slewbench.trackers]\ntheirs = a:B")
+    monkeypatch.syspath_prepend(points.parent.parent)
+    with pytest.raises(InputError, match=r"model: .*anything but numbers"):
+        load(write("s.toml", f"{text}\n{CAR}"), write("rig.toml", rig))
+    assert load(write("s.toml", f"{text}\n{CAR}")).name == "s"  # built-in code checks its own

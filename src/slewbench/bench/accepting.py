@@ -14,8 +14,8 @@ from slewbench.bench.optics import measure_optics
 from slewbench.bench.reach import measure_range
 from slewbench.bench.trials import Trials
 from slewbench.bench.watchdog import try_watchdog
-from slewbench.reports.bench_result import JUNIT, BenchResult, Row
-from slewbench.reports.folder import write_whole
+from slewbench.reports.bench_result import BenchResult, Row
+from slewbench.reports.folder import JUNIT, write_whole
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.types import AXES
 

@@ -8,19 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slewbench.campaigns.job import Job
+from slewbench.campaigns.keys import Keys, Point, key_path
 from slewbench.scenarios.layers import parse_assignment
-from slewbench.scenarios.loader import Setup
 from slewbench.sim.chance import stream
 from slewbench.tracker.errors import InputError, suggest
-from slewbench.tracker.settings import KeyPath, dotted
 
-Point = dict[str, Any]
 MAX_VALUES = 10_000
 DISTRIBUTIONS = ("uniform", "loguniform", "normal")
 _FORMS = "Write a list (1,2,4), a range (0.2:1.0:5) or a distribution (uniform(0.2,1))."
 _DRAW = re.compile(r"(\w+)\s*\((.*),(.*)\)")
-_STEP = re.compile(r"\[(\d{1,9})\]|([^.\[\]]+)")
 
 
 class Axis(NamedTuple):
@@ -30,78 +26,9 @@ class Axis(NamedTuple):
     """Drawn axes move together, one sample at a time; the others form a grid."""
 
 
-class Keys:
-    """Reads and sets any key of a job, items of lists included, as car.pauses[0].duration_s."""
-
-    def __init__(self, job: Job, setup: Setup) -> None:
-        self._job = job
-        self._rigs = {"rig": setup.rig, "truth": setup.truth}
-        self._scenario = setup.scenario
-
-    def is_whole(self, key: str) -> bool:
-        """Whether the key takes only whole numbers."""
-        try:
-            path = key_path(key)
-            return type(value_at(self._table(), path)) is int and path[1] not in (
-                "tracker",
-                "controller",
-            )
-        except (LookupError, TypeError):
-            return False
-
-    def value(self, key: str) -> Any:
-        """None if the key is not set and has no default."""
-        try:
-            return value_at(self._table(), key_path(key))
-        except (LookupError, TypeError):
-            return None
-
-    def job_at(self, point: Point, seed: int) -> Job:
-        overrides: dict[str, Any] = {}
-        for key, value in point.items():
-            path = key_path(key)
-            cut = next((i for i, step in enumerate(path) if isinstance(step, int)), None)
-            if cut is None:
-                overrides[key] = value
-                continue
-            try:  # an override replaces a list whole
-                whole = overrides.setdefault(dotted(path[:cut]), self._list_at(path[:cut]))
-                value_at(whole, path[cut:-1])[path[-1]] = value
-            except (LookupError, TypeError):
-                raise InputError(
-                    f"{key}: {self._job.scenario} has no such item. Lists count from 0, and "
-                    "the item must be in the scenario or in a --set."
-                ) from None
-        return self._job.but(overrides, seed=seed)
-
-    def _list_at(self, path: KeyPath) -> Any:
-        try:  # as it was written, to keep the repeat command short
-            return value_at(self._table(exclude_unset=True), path)
-        except LookupError:
-            return value_at(self._table(), path)
-
-    def _table(self, exclude_unset: bool = False) -> dict[str, Any]:
-        models = {"": self._scenario, **self._rigs}
-        tables = {
-            key: model.model_dump(mode="json", exclude_none=True, exclude_unset=exclude_unset)
-            for key, model in models.items()
-        }
-        return tables.pop("") | tables
-
-
-def key_path(key: str) -> KeyPath:
-    return tuple(int(index) if index else word for index, word in _STEP.findall(key))
-
-
-def value_at(value: Any, path: KeyPath) -> Any:
-    for step in path:
-        value = value[step]
-    return value
-
-
 def axis(key: str, given: str | Sequence[Any], keys: Keys, samples: int, seed: int) -> Axis:
     where = f"--vary {key}"
-    if key.lower() == "seed" or not key_path(key):
+    if key_path(key)[:1] in ((), ("seed",)):
         raise InputError(f"{where}: name a key other than the seed, which has --seeds N.")
     if not isinstance(given, str):
         values = [each.item() if isinstance(each, np.generic) else each for each in given]

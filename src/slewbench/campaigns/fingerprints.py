@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from slewbench.campaigns.job import Job, digest
+from slewbench.scenarios.files import file_keys
 from slewbench.scenarios.layers import merged, read_layer
-from slewbench.scenarios.loader import file_keys, find_scenario
+from slewbench.scenarios.loader import find_scenario
+from slewbench.scenarios.schema import WORDS_ONLY
 from slewbench.sim.world.path_csv import read_path
-
-_WORDS_ONLY = ("title", "expected_failure", "format", "ranges")
 
 
 def of_scenario(scenario: str) -> str:
@@ -19,7 +19,7 @@ def of_scenario(scenario: str) -> str:
     Comments, order, case and line endings do not count. The files that it names do.
     """
     path = find_scenario(scenario)
-    table = {key: value for key, value in read_layer(path).table.items() if key not in _WORDS_ONLY}
+    table = {key: value for key, value in read_layer(path).table.items() if key not in WORDS_ONLY}
     for holder, keys in file_keys(table):
         key = str(keys[-1])
         file = path.parent / holder[key].replace("\\", "/")

@@ -16,6 +16,7 @@ from slewbench.scenarios.loader import Setup, load
 from slewbench.tracker.errors import InputError
 
 STALL_S, MAX_STALL_S = 60.0, 86_400
+MAX_RUNS = 100_000
 
 
 class Job(BaseModel):

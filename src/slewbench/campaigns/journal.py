@@ -1,6 +1,7 @@
 """The finished runs of a campaign, on disk, so that an interruption loses and repeats none."""
 
 import json
+import shlex
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,9 @@ from typing import Any, Literal, Self
 from pydantic import ValidationError
 
 from slewbench.campaigns.job import Job, Outcome
+from slewbench.progress import say
 from slewbench.reports.folder import result_folder, write_whole
+from slewbench.reports.summary import counted
 from slewbench.tracker.errors import InputError
 
 PLAN, JOURNAL = "plan.json", "journal.sqlite"
@@ -62,6 +65,11 @@ class Journal:
             self._database.execute(
                 "INSERT OR REPLACE INTO runs VALUES (?, ?)", (job.key, outcome.model_dump_json())
             )
+
+    def announce(self) -> None:
+        done = f"Resuming after {counted(known, 'run')}. " if (known := self.count()) else ""
+        out = shlex.quote(str(self.folder))
+        say(f"{done}If interrupted, repeat the command with --out {out}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ from slewbench.campaigns.job import checks_something
 from slewbench.campaigns.selection import Member
 from slewbench.reports.regression import Change, changes
 from slewbench.reports.suite_result import Case, Finding, Status, SuiteRun
-from slewbench.reports.summary import Summary, shown
+from slewbench.reports.summary import Summary
 
 WITNESSES = 5
 """A regression must show in most of this many of the baseline's own seeds."""
@@ -92,9 +92,7 @@ def misses(summaries: Sequence[Summary], excuse: str | None) -> Iterator[Finding
     for index in range(len(failed[0].expectations)) if failed else ():
         if missed := [each for each in failed if each.expectations[index].status != "pass"]:
             first = missed[0].expectations[index]
-            text = (
-                f"{first.metric} is {shown(first.value, first.unit)}, and should be {first.limit}"
-            )
+            text = first.complaint
             if first.worst_at_s is not None:
                 text += f"; worst at {first.worst_at_s:.2f} s"
             yield Finding(

@@ -1,4 +1,4 @@
-"""Which scenarios a suite holds, which baseline goes with them, and the job that runs each."""
+"""Which scenarios a suite holds, and the job that runs each."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from typing import NamedTuple
 from slewbench import built_in
 from slewbench.campaigns import fingerprints
 from slewbench.campaigns.job import Job
-from slewbench.scenarios.baseline import BASELINE, BUNDLED_BASELINE, Entry
-from slewbench.scenarios.loader import BUNDLED, Setup, bundled_names, find_scenario
+from slewbench.scenarios.baseline import BASELINE, Entry
+from slewbench.scenarios.loader import Setup, bundled_names, find_scenario
 from slewbench.tracker.errors import InputError
 
 MAX_SCENARIOS = 1000
@@ -68,22 +68,6 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 def matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatch(name.lower(), pattern.lower()) for pattern in patterns)
-
-
-def usual_baseline(paths: Sequence[str | Path]) -> Path | None:
-    """The bundled one, or baseline.toml in the folder that holds all of the scenarios."""
-    homes = {
-        Path(each) if Path(each).is_dir() else find_scenario(each).parent for each in paths
-    } or {BUNDLED}
-    if len({home.resolve() for home in homes}) > 1:
-        if any((home / BASELINE).is_file() for home in homes):
-            raise InputError(
-                "The scenarios are in several folders, and one has a baseline. "
-                "Choose with --baseline FILE or --no-baseline, or run each folder alone."
-            )
-        return None
-    home = min(homes)
-    return BUNDLED_BASELINE if home.resolve() == BUNDLED.resolve() else home / BASELINE
 
 
 def member(name: str, job: Job, entry: Entry | None) -> Member:

@@ -1,11 +1,10 @@
 """`slewbench.suite`: scenarios over several seeds, held against their limits and a baseline."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from slewbench.campaigns import judging, selection
+from slewbench.campaigns import baselines, judging, selection
 from slewbench.campaigns.executor import Executor
 from slewbench.campaigns.job import STALL_S, Job, Outcome, base_job
 from slewbench.campaigns.selection import Member
@@ -17,11 +16,8 @@ from slewbench.reports.suite_pages import write_suite
 from slewbench.reports.suite_result import Case, SuiteResult, SuiteRun
 from slewbench.reports.summary import versions
 from slewbench.scenarios.baseline import (
-    BUNDLED_BASELINE,
     MAX_SEEDS,
     Entry,
-    as_columns,
-    baseline_text,
     read_baseline,
 )
 from slewbench.tracker.errors import InputError, suggest
@@ -29,7 +25,6 @@ from slewbench.tracker.settings import MAX_PROBLEMS_SHOWN
 
 SEEDS, BASELINE_SEEDS = 3, 10
 MAX_RUNS = 10_000
-_FILES = (names.SUITE, names.INDEX, names.MARKDOWN, names.JUNIT, names.RUNS)
 
 
 def suite(
@@ -60,7 +55,7 @@ def suite(
     paths = [paths] if isinstance(paths, str | Path) else paths
     count = (BASELINE_SEEDS if update_baseline else SEEDS) if seeds is None else seeds
     base = base_job("", rig, tracker, controller, seed, overrides, timeout_s).but(report=report)
-    file = _baseline_file(paths, baseline, update_baseline)
+    file = baselines.file_for(paths, baseline, update_baseline)
     entries = read_baseline(file) if file and (file.exists() or not update_baseline) else {}
     found = selection.find_scenarios(paths, [Path(each) for each in (file, rig) if each])
     members = _members(found, only, base, entries, count)
@@ -73,7 +68,7 @@ def suite(
         for job in {(each.job.tracker, each.job.controller): each.job for each in members}.values():
             executor.vet(job)
         if out is not None:
-            result.folder = result_folder(out, "suite", overwrite, _FILES)
+            result.folder = result_folder(out, "suite", overwrite, names.FILES)
             write_whole(result.folder / names.SUITE, result.model_dump_json())
         if update_baseline:
             members = [member._replace(entry=None) for member in members]
@@ -82,10 +77,10 @@ def suite(
     if update_baseline:
         assert file is not None
         kept = {name: entry for name, entry in entries.items() if name not in gone}
-        result.notes = [_update(file, kept, result.cases, _options(base), gone)]
+        result.notes = [baselines.update(file, kept, result.cases, base, gone)]
     else:
         result.cases += map(judging.missing, gone)
-        result.notes = _notes(members, result.cases, _options(base), file)
+        result.notes = baselines.notes_on(members, result.cases, base, file)
     statuses = {case.status for case in result.cases}
     all_passed = all(case.passed for case in result.cases)
     result.verdict = "error" if "error" in statuses else "pass" if all_passed else "fail"
@@ -108,7 +103,7 @@ def run_one(
     if seeds is not None and not seeds.isdecimal():
         raise InputError(f"slewbench_seeds: should be a whole number, not '{seeds}'.")
     count = SEEDS if seeds is None else int(seeds)
-    baseline = _baseline_file([folder], True, updating=False)
+    baseline = baselines.file_for([folder], True, updating=False)
     entries = read_baseline(baseline) if baseline else {}
     base = base_job(file, rig, tracker, controller, None, None)
     members = _members({name: str(file)}, (), base, entries, count)
@@ -169,19 +164,6 @@ def _kept(job: Job, outcome: Outcome, folder: Path | None) -> SuiteRun:
     return SuiteRun(summary=outcome)
 
 
-def _baseline_file(
-    paths: Sequence[str | Path], baseline: str | Path | bool, updating: bool
-) -> Path | None:
-    if not isinstance(baseline, bool):
-        if not updating and not Path(baseline).exists():
-            raise InputError(f"{baseline}: no such baseline. Make it with --update-baseline.")
-        return Path(baseline)
-    usual = selection.usual_baseline(paths) if baseline else None
-    if updating and usual in (None, BUNDLED_BASELINE):
-        raise InputError("--update-baseline: say where it goes, with --baseline FILE.")
-    return usual if updating or (usual and usual.exists()) else None
-
-
 def _members(
     found: Mapping[str, str],
     only: Sequence[str],
@@ -209,59 +191,3 @@ def _members(
     if problems:
         raise InputError("\n".join(list(dict.fromkeys(problems))[:MAX_PROBLEMS_SHOWN]))
     return members
-
-
-def _options(base: Job) -> str:
-    words = shlex.split(base.but(tracker=None, controller=None, seed=None).command)
-    return shlex.join(words[3:])
-
-
-def _update(
-    file: Path, kept: dict[str, Entry], cases: Sequence[Case], options: str, gone: Sequence[str]
-) -> str:
-    if any(case.status == "error" for case in cases):
-        return f"{file} was not written, because some runs broke down."
-    for case in cases:
-        first = case.finished[0]
-        kept[case.name] = Entry(
-            fingerprint=case.fingerprint,
-            truth_source=first.truth_source,
-            tracker=first.tracker,
-            controller=first.controller,
-            options=options,
-            seeds=tuple(case.by_seed),
-            metrics=as_columns(case.by_seed),
-        )
-        if case.status == "unchecked":  # from now on, it is
-            case.status, case.findings = "pass", []
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(file, baseline_text(kept))
-    return f"Wrote {file}." + (f" Removed from it: {', '.join(gone)}." if gone else "")
-
-
-def _notes(
-    members: Sequence[Member], cases: Sequence[Case], options: str, file: Path | None
-) -> list[str]:
-    if file is None:
-        return ["No baseline: only the expectations were checked."]
-    notes = []
-    for member, case in zip(members, cases, strict=False):
-        if member.entry and case.finished:
-            then, now = member.entry, case.finished[0]
-            for what, old, new in (
-                ("tracker", then.tracker, now.tracker),
-                ("controller", then.controller, now.controller),
-                ("options", then.options or "none", options or "none"),
-            ):
-                if old.lower() != new.lower():
-                    notes.append(f"The baseline's {what}: {old}. This suite's: {new}.")
-    better = [
-        case.name
-        for case in cases
-        if case.passed and any(each.verdict == "better" for each in case.changes)
-    ]
-    if better:
-        notes.append(
-            f"Better than the baseline: {', '.join(better)}. --update-baseline keeps that."
-        )
-    return list(dict.fromkeys(notes))

@@ -1,19 +1,28 @@
 """`slewbench.sweep`: a scenario over a grid or distributions, and the edges of what it survives."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from slewbench.campaigns import axes as sweep_axes
 from slewbench.campaigns import envelope as envelopes
 from slewbench.campaigns import fingerprints
-from slewbench.campaigns.axes import Axis, Keys, Point
+from slewbench.campaigns.axes import Axis
 from slewbench.campaigns.envelope import Question, Search
 from slewbench.campaigns.executor import Executor
-from slewbench.campaigns.job import STALL_S, Job, base_job, checks_something, digest
+from slewbench.campaigns.job import (
+    MAX_RUNS,
+    STALL_S,
+    Job,
+    Outcome,
+    base_job,
+    checks_something,
+    digest,
+)
 from slewbench.campaigns.journal import Journal, resumable
-from slewbench.progress import progress_bar, say
+from slewbench.campaigns.keys import Keys, Point, by_folded_key, key_path
+from slewbench.progress import progress_bar
 from slewbench.reports import sweep_result as names
 from slewbench.reports.summary import versions
 from slewbench.reports.sweep_result import Edge, SweepResult
@@ -21,9 +30,9 @@ from slewbench.reports.sweep_tables import SweepTables, write_result
 from slewbench.scenarios.baseline import MAX_SEEDS
 from slewbench.scenarios.metric_names import METRICS
 from slewbench.tracker.errors import InputError, suggest
+from slewbench.tracker.settings import dotted
 
 SEEDS, SAMPLES = 5, 100
-MAX_RUNS = 100_000
 MAX_SEARCHES = 200
 _VALUES_VETTED = 50
 
@@ -87,7 +96,7 @@ def sweep(
     count = SAMPLES if samples is None else samples
     axes = [
         sweep_axes.axis(key, values, first.keys, count, first.setup.scenario.seed)
-        for key, values in (vary or {}).items()
+        for key, values in by_folded_key("--vary", vary or {}).items()
     ]
     drawn = any(each.drawn for each in axes)
     seeds = seeds or (1 if drawn else SEEDS)
@@ -116,38 +125,41 @@ def sweep(
             executor.vet(job)
         name = "envelope" if questions else f"sweep-{first.setup.name}"
         with resumable(out, name, plan, names.FILES, overwrite) as journal:
-            result.folder = journal.folder
+            result.folder, runner = journal.folder, _Runner(executor, journal, progress)
             if progress:
-                done = f"Resuming after {known} runs. " if (known := journal.count()) else ""
-                say(f"{done}If interrupted, repeat the command with --out {journal.folder}")
+                journal.announce()
             with SweepTables(result, [each.key for each in questions]) as tables:
                 if questions:
                     probes = list(_probes(subjects, axes, questions, result))
-                    _find_edges(executor, journal, probes, pass_rate, tables, progress)
+                    _find_edges(runner, probes, pass_rate, tables)
                 else:
-                    _cover(executor, journal, subjects[scenarios[0]], axes, tables, progress)
+                    _cover(runner, subjects[scenarios[0]], axes, tables)
             if not checks_something(first.setup):
                 result.notes.append("The scenario has no [expect] table, so every run passes.")
             write_result(result, tables, report)
     return result
 
 
-def _cover(
-    executor: Executor,
-    journal: Journal,
-    subject: _Subject,
-    axes: Sequence[Axis],
-    tables: SweepTables,
-    progress: bool,
-) -> None:
+class _Runner(NamedTuple):
+    executor: Executor
+    journal: Journal
+    progress: bool
+
+    def run_all(self, label: str, jobs: Iterable[Job], total: int) -> None:
+        with progress_bar(label, total, self.progress) as advance:
+            for done, _ in enumerate(self.executor.finished(jobs, self.journal), 1):
+                advance(done)
+
+    def read_back(self, jobs: Iterable[Job]) -> list[Outcome]:
+        return self.executor.run(jobs, self.journal)
+
+
+def _cover(runner: _Runner, subject: _Subject, axes: Sequence[Axis], tables: SweepTables) -> None:
     """Run everything, then read it back in order: one point at a time is all that is in memory."""
     jobs = (job for n, point in sweep_axes.points(axes) for job in subject.jobs(point, n))
-    total = sweep_axes.point_count(axes) * tables.result.seeds
-    with progress_bar("sweep", total, progress) as advance:
-        for done, _ in enumerate(executor.finished(jobs, journal), 1):
-            advance(done)
+    runner.run_all("sweep", jobs, sweep_axes.point_count(axes) * tables.result.seeds)
     for sample, point in sweep_axes.points(axes):
-        tables.add(point, executor.run(subject.jobs(point, sample), journal))
+        tables.add(point, runner.read_back(subject.jobs(point, sample)))
 
 
 def _probes(
@@ -165,12 +177,7 @@ def _probes(
 
 
 def _find_edges(
-    executor: Executor,
-    journal: Journal,
-    probes: Sequence[_Probe],
-    pass_rate: float,
-    tables: SweepTables,
-    progress: bool,
+    runner: _Runner, probes: Sequence[_Probe], pass_rate: float, tables: SweepTables
 ) -> None:
     """All searches take a step together, so the values tried do not depend on the cores."""
     active = [(probe, next(probe.search)) for probe in probes]
@@ -178,14 +185,12 @@ def _find_edges(
         if not active:
             return
         jobs = [job for probe, values in active for value in values for job in _at(probe, value)]
-        with progress_bar(f"step {step}", len(jobs), progress) as advance:
-            for done, _ in enumerate(executor.finished(jobs, journal), 1):
-                advance(done)
+        runner.run_all(f"step {step}", jobs, len(jobs))
         stepped, active = active, []
         for probe, values in stepped:
             edge, survived = probe.edge, []
             for value in values:
-                outcomes = executor.run(_at(probe, value), journal)
+                outcomes = runner.read_back(_at(probe, value))
                 tally = tables.add(edge.at | {edge.key: value}, outcomes)
                 survived.append(tally.pass_rate >= pass_rate)
                 edge.add_trial(value, tally, survived[-1], outcomes)
@@ -229,7 +234,7 @@ def _check_size(
             f"--envelope takes lists and ranges in --vary, for {MAX_SEARCHES} searches of "
             f"{MAX_SEEDS} seeds at most. Use fewer, and no distribution."
         )
-    for key in {each.key for each in axes} & {each.key for each in questions}:
+    for key in {each.key for each in axes} & {dotted(key_path(each.key)) for each in questions}:
         raise InputError(f"{key} is in both --vary and --envelope. Remove one.")
 
 

@@ -1,10 +1,15 @@
 """The options and the tables of commands that do many runs."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import Signature, signature
+from itertools import zip_longest
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
+from slewbench.cli import common
+from slewbench.reports.escaping import one_line
 from slewbench.tracker.errors import InputError
 
 TIMEOUT_S = 60.0
@@ -23,6 +28,46 @@ FirstSeed = Annotated[
 ]
 
 
+class Shared(NamedTuple):
+    """The options that `suite`, `sweep` and `falsify` all end with."""
+
+    rig: common.RigFile = None
+    tracker: common.TrackerName = None
+    controller: common.TrackerName = None
+    assignments: common.Assignments = None
+    out: common.Out = None
+    overwrite: common.Overwrite = False
+    no_report: Annotated[bool, typer.Option("--no-report", help="Skip each report.html.")] = False
+    jobs: Jobs = None
+    cluster: Cluster = None
+    timeout: Timeout = TIMEOUT_S
+    json: common.Json = False
+
+    def keywords(self) -> dict[str, Any]:
+        """As the Python functions take them."""
+        alike = ("rig", "tracker", "controller", "overwrite", "jobs", "cluster")
+        return {name: getattr(self, name) for name in alike} | {
+            "overrides": common.overrides(self.assignments),
+            "out": self.out or True,
+            "report": not self.no_report,
+            "timeout_s": self.timeout,
+            "progress": True,
+        }
+
+
+def with_shared(command: Callable[..., None]) -> Callable[..., None]:
+    """Spells out a command's first parameter, a `Shared`, as Typer has no groups of options."""
+
+    @wraps(command)
+    def spelt_out(**options: Any) -> None:
+        command(Shared._make(map(options.pop, Shared._fields)), **options)
+
+    _, *own = signature(command).parameters.values()
+    shared = signature(Shared).parameters.values()
+    spelt_out.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
+    return spelt_out
+
+
 def keyed(flag: str, options: Sequence[str], example: str) -> dict[str, str]:
     """A repeatable KEY=VALUES option."""
     table = {}
@@ -38,5 +83,6 @@ def keyed(flag: str, options: Sequence[str], example: str) -> dict[str, str]:
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Plain columns that never wrap, so that a CI log reads as a terminal does."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows = [list(map(one_line, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from slewbench.cli import common
+from slewbench.cli.campaign_options import aligned
 from slewbench.tracker.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -96,15 +97,13 @@ def _choices(typed: list[str], rig: Path | None, overrides: dict[str, Any]) -> d
 
 def _table(result: "Evaluation", has_report: bool) -> str:
     from slewbench.reports.accuracy import HEADINGS, shown_metric
-    from slewbench.reports.escaping import one_line
     from slewbench.reports.folder import REPORT
 
     rows = [["tracker", "trials", *HEADINGS.values()]]
     for label, row in result.ranked.items():
         cells = [shown_metric(*metric) for metric in (row.metrics or {}).items()]
-        rows.append([one_line(label), str(row.trials), *(cells or ["error"])])
-    width = max(len(row[0]) for row in rows)
-    lines = [f"{label:<{width}}" + "".join(f"{cell:>10}" for cell in rest) for label, *rest in rows]
+        rows.append([label, str(row.trials), *(cells or ["error"])])
+    lines = aligned(rows)
     counts = result.frame_counts
     lines.append(f"Sequences: {len(counts)}. Frames: {sum(counts.values())}.")
     assert result.folder is not None

@@ -7,6 +7,7 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.reports.escaping import one_line
 
 if TYPE_CHECKING:
     from slewbench.reports.explanation import Explanation
@@ -39,7 +40,7 @@ def explain(
     json: common.Json = False,
 ) -> None:
     """Name the cause of a failed run, by making one thing ideal at a time."""
-    with common.working():
+    with common.working("Interrupted."):
         from slewbench.failures.explain import explain as explain_run
 
         explanation = explain_run(
@@ -63,13 +64,9 @@ def explain(
 
 
 def _print_explanation(explanation: "Explanation", has_report: bool) -> None:
-    from slewbench.reports.escaping import one_line
     from slewbench.reports.folder import REPORT
 
-    rows = [
-        [" + ".join(trial.parts), trial.result, one_line(trial.figures)]
-        for trial in explanation.trials
-    ]
+    rows = [[" + ".join(trial.parts), trial.result, trial.figures] for trial in explanation.trials]
     table = campaign.aligned([["made ideal", "result", ""], *rows]) if rows else []
     lines = [explanation.headline, *explanation.notes]
     if moment := explanation.first_bad:

@@ -6,12 +6,15 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.reports.escaping import one_line
 
 if TYPE_CHECKING:
     from slewbench.reports.falsification import Falsification
 
 
+@campaign.with_shared
 def falsify(
+    shared: campaign.Shared,
     scenario: Annotated[str, typer.Argument(help="A bundled name or a TOML file.")],
     ranges: Annotated[
         list[str] | None,
@@ -31,17 +34,6 @@ def falsify(
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Fixes the search. Default: the scenario's.")
     ] = None,
-    rig: common.RigFile = None,
-    tracker: common.TrackerName = None,
-    controller: common.TrackerName = None,
-    assignments: common.Assignments = None,
-    out: common.Out = None,
-    overwrite: common.Overwrite = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Skip the pages.")] = False,
-    jobs: campaign.Jobs = None,
-    cluster: campaign.Cluster = None,
-    timeout: campaign.Timeout = campaign.TIMEOUT_S,
-    json: common.Json = False,
 ) -> None:
     """Search for runs that break an expectation, and shrink each to a scenario file.
 
@@ -60,22 +52,12 @@ def falsify(
             batch=batch,
             random=random,
             seed=seed,
-            rig=rig,
-            tracker=tracker,
-            controller=controller,
-            overrides=common.overrides(assignments),
-            out=out or True,
-            overwrite=overwrite,
-            report=not no_report,
-            jobs=jobs,
-            cluster=cluster,
-            timeout_s=timeout,
-            progress=True,
+            **shared.keywords(),
         )
-    if json:
+    if shared.json:
         typer.echo(result.model_dump_json(indent=2))
     else:
-        _print_failures(result, has_report=not no_report)
+        _print_failures(result, has_report=not shared.no_report)
     # A rig that stops is a failure like any other here; code that breaks down is not.
     if any(each.summary.error and not each.summary.cause for each in result.failures):
         raise typer.Exit(common.FAULT)
@@ -83,7 +65,6 @@ def falsify(
 
 
 def _print_failures(result: "Falsification", has_report: bool) -> None:
-    from slewbench.reports.escaping import one_line
     from slewbench.reports.falsification import RESULT
     from slewbench.reports.folder import REPORT
     from slewbench.reports.summary import shown

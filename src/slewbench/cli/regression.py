@@ -7,6 +7,7 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.reports.escaping import one_line
 from slewbench.tracker.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,10 +16,12 @@ if TYPE_CHECKING:
 _STATUS = {"pass": common.PASSED, "fail": common.FAILED, "error": common.FAULT}
 
 
+@campaign.with_shared
 def suite(
+    shared: campaign.Shared,
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PATH]...", help="Folders, files or names. Default: all bundled."),
+        typer.Argument(metavar="PATH", help="Folders, files or names. Default: all bundled."),
     ] = None,
     baseline: Annotated[
         Path | None,
@@ -38,22 +41,9 @@ def suite(
         typer.Option(metavar="N", help="Seeds for each. Default: 3; for a baseline, 10."),
     ] = None,
     seed: campaign.FirstSeed = None,
-    rig: common.RigFile = None,
-    tracker: common.TrackerName = None,
-    controller: common.TrackerName = None,
-    assignments: common.Assignments = None,
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Put a copy of junit.xml here.")
     ] = None,
-    out: common.Out = None,
-    overwrite: common.Overwrite = False,
-    no_report: Annotated[
-        bool, typer.Option("--no-report", help="Skip each run's report.html; twice as fast.")
-    ] = False,
-    jobs: campaign.Jobs = None,
-    cluster: campaign.Cluster = None,
-    timeout: campaign.Timeout = campaign.TIMEOUT_S,
-    json: common.Json = False,
 ) -> None:
     """Run scenarios over several seeds, and hold them against a baseline."""
     with common.working():
@@ -72,22 +62,12 @@ def suite(
             only=only or (),
             seeds=seeds,
             seed=seed,
-            rig=rig,
-            tracker=tracker,
-            controller=controller,
-            overrides=common.overrides(assignments),
-            out=out or True,
-            overwrite=overwrite,
-            report=not no_report,
-            jobs=jobs,
-            cluster=cluster,
-            timeout_s=timeout,
-            progress=True,
+            **shared.keywords(),
         )
         if junit:
             junit.parent.mkdir(parents=True, exist_ok=True)
             write_whole(junit, as_junit(result))
-    if json:
+    if shared.json:
         typer.echo(result.model_dump_json(indent=2))
     else:
         _print_suite(result)
@@ -102,16 +82,11 @@ def _refuse_other_file(junit: Path) -> None:
 
 
 def _print_suite(result: "SuiteResult") -> None:
-    from slewbench.reports.escaping import one_line
     from slewbench.reports.suite_pages import against_baseline, explanation
     from slewbench.reports.suite_result import HEADLINE_METRICS, INDEX
 
     rows = [["", "", *HEADLINE_METRICS]] + [
-        [
-            case.status.upper(),
-            one_line(case.name),
-            *(against_baseline(case, metric) for metric in HEADLINE_METRICS),
-        ]
+        [case.status.upper(), case.name, *(against_baseline(case, m) for m in HEADLINE_METRICS)]
         for case in result.cases
     ]
     heading, *lines = campaign.aligned(rows)
@@ -139,9 +114,8 @@ def compare(
     json: common.Json = False,
 ) -> None:
     """Overlay two runs or two suites, and say where B is better or worse than A."""
-    with common.working():
+    with common.working("Interrupted."):
         from slewbench.reports import comparison
-        from slewbench.reports.escaping import one_line
         from slewbench.reports.summary import shown
 
         result = comparison.compare(a, b, out=out or True, overwrite=overwrite)
@@ -150,7 +124,7 @@ def compare(
         return
     rows = [["", "", "A", "B", ""]] + [
         [
-            one_line(pair.name),
+            pair.name,
             each.metric,
             shown(each.before, ""),
             shown(each.now, ""),

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from slewbench.cli import common
+from slewbench.reports.escaping import printable
 from slewbench.tracker.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def replay(
         others = rig, tracker, controller, assignments or None, tolerance, out, no_tracker or None
         _convert(run, to_scenario, any(each is not None for each in others), overwrite, json)
         return
-    with common.working():
+    with common.working("Interrupted."):
         from slewbench.replaying import rerun
 
         result = rerun.replay(
@@ -97,6 +98,4 @@ def _comparisons(result: "ReplayResult") -> list[str]:
 
 
 def _print_lines(lines: list[str]) -> None:
-    from slewbench.reports.escaping import printable
-
     typer.echo("\n".join(map(printable, lines)))

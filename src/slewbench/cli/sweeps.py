@@ -6,12 +6,15 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.reports.escaping import one_line
 
 if TYPE_CHECKING:
     from slewbench.reports.sweep_result import SweepResult
 
 
+@campaign.with_shared
 def sweep(
+    shared: campaign.Shared,
     scenario: Annotated[str | None, typer.Argument(help="A bundled name or a TOML file.")] = None,
     vary: Annotated[
         list[str] | None,
@@ -41,17 +44,6 @@ def sweep(
     metric: Annotated[
         str, typer.Option(metavar="NAME", help="The metric to draw. The CSV files have all.")
     ] = "pointing_rms_deg",
-    rig: common.RigFile = None,
-    tracker: common.TrackerName = None,
-    controller: common.TrackerName = None,
-    assignments: common.Assignments = None,
-    out: common.Out = None,
-    overwrite: common.Overwrite = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html.")] = False,
-    jobs: campaign.Jobs = None,
-    cluster: campaign.Cluster = None,
-    timeout: campaign.Timeout = campaign.TIMEOUT_S,
-    json: common.Json = False,
 ) -> None:
     """Vary keys over a grid or distributions, or find the operating envelope.
 
@@ -69,35 +61,24 @@ def sweep(
             seed=seed,
             pass_rate=pass_rate,
             metric=metric,
-            rig=rig,
-            tracker=tracker,
-            controller=controller,
-            overrides=common.overrides(assignments),
-            out=out or True,
-            overwrite=overwrite,
-            report=not no_report,
-            jobs=jobs,
-            cluster=cluster,
-            timeout_s=timeout,
-            progress=True,
+            **shared.keywords(),
         )
-    if json:
+    if shared.json:
         typer.echo(result.model_dump_json(indent=2))
     else:
-        _print_sweep(result, has_report=not no_report)
+        _print_sweep(result, has_report=not shared.no_report)
     # Failing points are what a sweep is for, so only a run that broke down sets the status.
     if result.faults or result.refused:
         raise typer.Exit(common.FAULT if result.faults else common.BAD_INPUT)
 
 
 def _print_sweep(result: "SweepResult", has_report: bool) -> None:
-    from slewbench.reports.escaping import one_line
+    from slewbench.reports.folder import REPORT
     from slewbench.reports.summary import shown
-    from slewbench.reports.sweep_result import PAGE, RUNS, label
+    from slewbench.reports.sweep_result import RUNS, label
 
     rows = [
-        [*(one_line(label(v)) for v in row.at.values()), row.tally.text, shown(row.mean, "")]
-        for row in result.points
+        [*map(label, row.at.values()), row.tally.text, shown(row.mean, "")] for row in result.points
     ]
     heading = [*result.keys, "passed (95% interval)", f"mean {result.metric}"]
     lines = campaign.aligned([heading, *rows]) if rows else []
@@ -107,5 +88,5 @@ def _print_sweep(result: "SweepResult", has_report: bool) -> None:
         if edge.failure:
             lines.append(f"  Repeat: {one_line(str(edge.failure.command))}")
     assert result.folder is not None
-    file = f"Report: {result.folder / PAGE}" if has_report else f"Runs: {result.folder / RUNS}"
+    file = f"Report: {result.folder / REPORT}" if has_report else f"Runs: {result.folder / RUNS}"
     typer.echo("\n".join([*lines, *map(one_line, result.notes), result.headline, file]))

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import tomli_w
-
-from slewbench.campaigns.axes import Point, key_path, value_at
 from slewbench.campaigns.job import Job, digest
+from slewbench.campaigns.keys import Point, key_path, value_at
 from slewbench.failures.ranges import Range, Space
 from slewbench.reports.folder import INPUTS, write_whole
-from slewbench.scenarios.inline import inline_toml
-from slewbench.scenarios.layers import CHOICES, Table
-from slewbench.scenarios.loader import CODE, CONNECTIONS, file_keys, scenario_table
+from slewbench.scenarios.files import file_keys
+from slewbench.scenarios.inline import inline_toml, toml_key
+from slewbench.scenarios.layers import CHOICES, Table, leaves
+from slewbench.scenarios.loader import scenario_table
+from slewbench.scenarios.schema import WORDS_ONLY
+from slewbench.scenarios.trust import CODE, CONNECTIONS, is_own_code, text_settings
 from slewbench.tracker.settings import KeyPath
 
-_NOT_COPIED = ("title", "ranges", "expected_failure", "format")
 _ORDER = ("car", "scene", "start", "rig", "truth", "expect")
 _NEVER_CUT = ("expect", "safe_stop", "duration_s")
 
@@ -38,7 +38,7 @@ class Draft(NamedTuple):
     def at(cls, space: Space, point: Point) -> "Draft":
         job = space.job_at(point)
         table = scenario_table(job.scenario, job.overrides, job.tracker, job.controller, job.seed)
-        table = {key: value for key, value in table.items() if key not in _NOT_COPIED}
+        table = {key: value for key, value in table.items() if key not in WORDS_ONLY}
         for each in space.ranges:
             if each.key in point:
                 *above, last = key_path(each.key)
@@ -48,13 +48,17 @@ class Draft(NamedTuple):
         for kind in rig.keys() & CHOICES:  # choosing another drops the settings of the default
             choice = dict(getattr(used, kind))
             rig[kind] = {key: value for key, value in rig[kind].items() if key in choice}
-            if ":" in choice["name"]:  # it may have been the rig file that named it
+            if is_own_code(kind, choice["name"]):  # it may have been the rig file that named it
                 rig[kind]["name"] = choice["name"]
         for part, key in (*CONNECTIONS, *CODE):
             value = rig.get(part, {}).get(key)
-            if value is not None and ((part, key) in CONNECTIONS or ":" in value):
+            if value is not None and ((part, key) in CONNECTIONS or is_own_code(part, value)):
                 # A plug-in's name stays for now, so that its settings can be cut one by one.
                 typed[f"rig.{part}.{key}"] = value if part in CHOICES else rig[part].pop(key)
+        options = rig.get("turntable", {}).get("options", {})
+        if is_own_code("turntable", used.turntable.protocol):
+            for key in text_settings(options):
+                typed[f"rig.turntable.options.{key}"] = options.pop(key)
         return cls(table, Job(scenario="", rig=job.rig, overrides=typed, stall_s=job.stall_s))
 
     def culprits(self) -> dict[KeyPath, Culprit]:
@@ -95,12 +99,13 @@ class Draft(NamedTuple):
                 overrides |= {
                     f"rig.{kind}.{key}": value for key, value in table["rig"].pop(kind).items()
                 }
-        (folder / INPUTS if any(file_keys(table)) else folder).mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         for holder, keys in file_keys(table):
             if keys[-1] != "footage":
                 source = Path(holder[str(keys[-1])])
                 holder[str(keys[-1])] = beside = f"{INPUTS}/{digest(source)[:6]}-{source.name}"
                 if not (folder / beside).exists():
+                    (folder / INPUTS).mkdir(exist_ok=True)
                     shutil.copyfile(source, folder / beside)
         path = folder / f"{name or digest(table)}.toml"
         if not path.exists():
@@ -111,19 +116,16 @@ class Draft(NamedTuple):
 def toml_text(table: Table) -> str:
     """As people write a scenario: a table for each top key, and each list on one line."""
 
-    def lines(holder: Table, prefix: str = "") -> Iterator[str]:
-        for key, value in holder.items():
-            name = prefix + tomli_w.dumps({key: 0}).removesuffix(" = 0\n")
-            if isinstance(value, dict):
-                yield from lines(value, f"{name}.")
-            else:
-                yield f"{name} = {inline_toml(value)}\n"
+    def lines(holder: Table) -> str:
+        return "".join(
+            f"{toml_key(*keys)} = {inline_toml(each)}\n" for keys, each in leaves(holder)
+        )
 
     tables = {key: value for key, value in table.items() if isinstance(value, dict)}
     top = {key: value for key, value in table.items() if key not in tables}
-    blocks = ["".join(lines(dict(sorted(top.items(), key=lambda item: item[0] != "title"))))]
+    blocks = [lines(dict(sorted(top.items(), key=lambda item: item[0] != "title")))]
     for key in sorted(tables, key=_ORDER.index):
-        if body := "".join(lines(tables[key])):
+        if body := lines(tables[key]):
             blocks.append(f"[{key}]\n{body}")
     return "\n".join(blocks)
 

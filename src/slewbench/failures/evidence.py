@@ -80,7 +80,8 @@ class Evidence:
         if error.startswith(f"The {part} ") or (error and cause and _STOPS.get(cause) == part):
             findings.append(Finding(IMPOSSIBLE, error))
         for fault in ideals.faults_of(self._setup, part):
-            if fault.at_s <= self._frames["t_s"][-1]:
+            spared = fault.kind == "dropped-frames" and not self._summary.timing.frames_missed
+            if fault.at_s <= self._frames["t_s"][-1] and not spared:
                 until = "" if math.isinf(fault.end_s) else f" to {fault.end_s:g} s"
                 text = f"The fault {fault.kind} struck from {fault.at_s:g} s{until}."
                 findings.append(Finding(PLAIN, f"{text} {_FAULT_REMEDIES[part]}"))

@@ -84,7 +84,7 @@ def _here(jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
 def _save(explanation: Explanation, run: Recorded, folder: Path, report: bool) -> None:
     """The answer has cost runs, so it is given even if the folder cannot take it."""
     try:
-        names.write_whole(folder / names.EXPLANATION, explanation.model_dump_json(indent=2) + "\n")
+        names.write_json(folder / names.EXPLANATION, explanation)
         explanation.folder = folder
         if report:
             from slewbench.reports.page import write_report  # Matplotlib is slow to import

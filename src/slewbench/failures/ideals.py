@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from slewbench import built_in
+from slewbench.campaigns.keys import stock_settings
 from slewbench.hw.rig import DEFAULT_CONTROLLER, MAX_STEP_RATE_HZ, CameraSettings, Choice
 from slewbench.reports.explanation import Part
 from slewbench.scenarios.loader import MAX_SIGHT_DEG, Setup
@@ -162,12 +163,6 @@ def _controller(setup: Setup) -> Ideal:
         if not is_stock(setup.rig.controller, name):
             return Ideal(f"{name} at its default settings", _stock(name))
     return Ideal(f"{DEFAULT_CONTROLLER} at its default settings", {})
-
-
-def stock_settings(name: str) -> Overrides:
-    """The defaults of a built-in tracker or controller. A user's own has none that are known."""
-    known = (built_in.TRACKERS | built_in.CONTROLLERS).get(name.lower())
-    return known.settings().model_dump(mode="json", exclude_none=True) if known else {}
 
 
 def retuned(choice: Choice) -> Overrides:

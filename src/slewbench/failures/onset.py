@@ -5,9 +5,10 @@ import numpy as np
 from slewbench.failures.margins import missed
 from slewbench.hw.rig import Rig
 from slewbench.reports import metrics
+from slewbench.reports.accuracy import Array
 from slewbench.reports.explanation import Moment
 from slewbench.reports.frames import Columns
-from slewbench.reports.metrics import Array, Mask
+from slewbench.reports.metrics import Mask
 from slewbench.reports.summary import Expectation, Summary
 from slewbench.tracker.types import AXES, State
 

@@ -4,8 +4,6 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-
 from slewbench.campaigns.job import Job, base_job
 from slewbench.failures import vouching
 from slewbench.hw.rig import SIM
@@ -13,10 +11,11 @@ from slewbench.playback import Recording
 from slewbench.plugins import CONTROLLERS, TRACKERS
 from slewbench.reports import folder as names
 from slewbench.reports.frames import Columns
-from slewbench.reports.summary import UNFINISHED, Summary
+from slewbench.reports.summary import UNFINISHED, Summary, read_summary
 from slewbench.rigs.protocols import PROTOCOLS
 from slewbench.scenarios.layers import CHOICES
-from slewbench.scenarios.loader import CODE, Setup
+from slewbench.scenarios.loader import Setup
+from slewbench.scenarios.trust import CODE, settings_path
 from slewbench.tracker.errors import InputError
 
 _BUILT_IN: dict[str, Container[str]] = {
@@ -35,13 +34,7 @@ class Recorded(NamedTuple):
 
 def open_run(folder: Path) -> Recorded:
     """Refuses a run that cannot be simulated again."""
-    path = folder / names.SUMMARY
-    if not path.is_file():
-        raise InputError(f"{folder}: has no {names.SUMMARY}. Name a folder that `run` wrote.")
-    try:
-        summary = Summary.model_validate_json(path.read_bytes())
-    except ValidationError:
-        raise InputError(f"{path}: is damaged, or is not a run's. Repeat the run.") from None
+    summary = read_summary(folder)
     if summary.error in (UNFINISHED, "Interrupted."):
         raise InputError(f"{folder}: the run was cut short, so it has no verdict. Repeat it.")
     recording = Recording(folder)
@@ -52,7 +45,9 @@ def open_run(folder: Path) -> Recorded:
             "scenario with `slewbench replay --to-scenario`, run that, and explain it."
         )
     if [each.metric for each in summary.expectations] != list(recording.setup.scenario.expect):
-        raise InputError(f"{path}: does not match {names.SCENARIO} beside it. Repeat the run.")
+        raise InputError(
+            f"{folder}: its {names.SUMMARY} does not match its {names.SCENARIO}. Repeat the run."
+        )
     return Recorded(folder, summary, recording.setup, recording.frames)
 
 
@@ -66,14 +61,14 @@ def job_of(
         part, kind = getattr(run.setup.rig, table), table if table in CHOICES else key
         name, given = getattr(part, key), named[kind]
         if ":" in name and given is None:
-            raise InputError(vouching.not_loaded(kind, name))
+            raise InputError(vouching.not_loaded(run.folder, kind, name))
         if ":" not in name and given is not None and given.lower() != name.lower():
             raise InputError(
                 f"--{kind} {given}: the run used {name}. Remove the option, or make a new run."
             )
-        place = f"rig.{table}" if table in CHOICES else f"rig.{table}.options"
+        place = ".".join(("rig", *settings_path(table)))
         if name.lower() not in _BUILT_IN[kind]:  # an installed one needs no naming, but is not ours
-            texts |= vouching.text_settings(place, part.options)
+            texts |= vouching.text_keys(place, part.options)
         if ":" in name:  # a new name drops the recorded settings, so they are given again
             overrides |= {f"rig.{table}.{key}": given, place: part.options}
     for key in sorted(typed.keys() - texts.keys()):

@@ -11,7 +11,6 @@ that is started again asks for the same runs.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Protocol
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
@@ -20,7 +19,7 @@ from scipy.special import softmax
 from scipy.stats import qmc
 
 from slewbench.failures.margins import margin
-from slewbench.reports.metrics import Array
+from slewbench.reports.accuracy import Array
 from slewbench.reports.summary import Summary
 
 WIDEST, NARROWEST = 0.3, 0.05
@@ -39,13 +38,6 @@ _FORETOLD_BY = {
 }
 """These sit at their best until they fail outright, so another metric must show the way. For all
 the rest, the largest pointing error does."""
-
-
-class Searcher(Protocol):
-    def ask(self, count: int) -> Array: ...
-
-    def tell(self, point: Array, outcome: Summary) -> None:
-        """Of a run that passed."""
 
 
 class RandomSearch:
@@ -74,6 +66,7 @@ class GuidedSearch:
         self._design = list(qmc.LatinHypercube(self._size, seed=self._rng).random(self._first))
 
     def tell(self, point: Array, outcome: Summary) -> None:
+        """Of a run that passed."""
         self._points.append(point)
         self._outcomes.append(outcome)
         if len(self._points) > self._first:
@@ -109,6 +102,9 @@ class GuidedSearch:
             merit = trust * foreseen + (1 - trust) * (1 - _scaled(apart)) + (apart < 0.02)
             self._tried.append(candidates[merit.argmin()])
             self._asked += 1
+
+
+Searcher = GuidedSearch | RandomSearch
 
 
 def relevance(points: Array, values: Array, rng: np.random.Generator) -> Array:

@@ -12,8 +12,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from slewbench.campaigns.axes import Point
 from slewbench.campaigns.job import Job, Outcome
+from slewbench.campaigns.keys import Point
 from slewbench.failures.drafts import Culprit, Draft
 from slewbench.failures.margins import margin, missed
 from slewbench.failures.ranges import SEED, Space
@@ -36,7 +36,7 @@ def symptom(outcome: Outcome) -> str:
 
 class Shrinker:
     def __init__(self, space: Space, found: Outcome, run: Run, most_runs: int) -> None:
-        self._space, self._found, self._run, self._most_runs = space, found, run, most_runs
+        self._space, self._run, self._most_runs = space, run, most_runs
         self.outcome, self.runs = found, 0
         self.symptom = symptom(found)
         self._miss = next((each for each in missed(found) if each.metric == self.symptom), None)

@@ -15,6 +15,7 @@ from scipy.signal import savgol_filter
 
 from slewbench.playback import Recording
 from slewbench.replaying.tape import Tape
+from slewbench.reports.accuracy import Array
 from slewbench.reports.frames import STATES
 from slewbench.sim.world.car_model import CENTRE_HEIGHT_SHARE
 from slewbench.sim.world.settings import MAX_DURATION_S
@@ -23,7 +24,6 @@ from slewbench.tracker.noise import NoiseGauge
 from slewbench.tracker.rivals import Rivals
 from slewbench.tracker.types import State, YawPitch, clamp
 
-Array = NDArray[np.float64]
 STEP_S, SMOOTHING_S, HUNTING_SMOOTHING_S = 0.02, 0.4, 1.6
 HUNTING_FACTOR = 2.0
 """The head hunts when it swings this many times as far as the object seems to."""

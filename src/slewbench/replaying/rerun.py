@@ -56,7 +56,7 @@ def replay(
     with compile_notice(progress):
         steering = _make(CONTROLLERS, recorded.controller, today, rig, controller, overrides or {})
         if steering is None:
-            raise InputError(vouching.not_loaded("controller", recorded.controller.name))
+            raise InputError(vouching.not_loaded(folder, "controller", recorded.controller.name))
         tracking = _make(TRACKERS, recorded.tracker, today, rig, tracker, overrides or {})
         why_not = _why_no_tracker(recording, tracking) if check_tracker else "It was left out."
         home = None
@@ -106,13 +106,13 @@ def _make(
     same = PureWindowsPath(choice.name).name == PureWindowsPath(recorded.name).name
     inherited = recorded.options if same and not rig else {}
     if choice.name.lower() not in kind.built_in:
-        vouching.refuse_unrepeated(vouching.text_settings(f"rig.{kind.word}", inherited), overrides)
+        vouching.refuse_unrepeated(vouching.text_keys(f"rig.{kind.word}", inherited), overrides)
     return kind.make(choice.name, inherited | choice.options, today.name_rig_key)
 
 
 def _why_no_tracker(recording: Recording, tracking: Made | None) -> str | None:
     if tracking is None:
-        return vouching.not_loaded("tracker", recording.setup.rig.tracker.name)
+        return vouching.not_loaded(recording.folder, "tracker", recording.setup.rig.tracker.name)
     if isinstance(tracking.part, IdealTracker):
         return "It reads the truth and not the pictures."
     return "The run has no video." if recording.picture(0) is None else None

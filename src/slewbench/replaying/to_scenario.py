@@ -20,7 +20,7 @@ from slewbench.replaying.tape import Tape
 from slewbench.reports import folder as names
 from slewbench.reports.frames import csv_line
 from slewbench.rigs.protocols import PROTOCOLS
-from slewbench.scenarios.loader import CONNECTIONS
+from slewbench.scenarios.trust import CONNECTIONS
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.types import AXES, clamp
 

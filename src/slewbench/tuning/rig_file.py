@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from slewbench.hw.addresses import redacted
-from slewbench.scenarios.loader import CODE, CONNECTIONS
+from slewbench.scenarios.trust import CODE, CONNECTIONS
 from slewbench.tuning.course import Options
 
 

@@ -17,7 +17,8 @@ from slewbench.reports import tune_result as names
 from slewbench.reports.folder import RIG, write_whole
 from slewbench.reports.summary import versions
 from slewbench.reports.tune_result import Showing, TuneResult
-from slewbench.scenarios.loader import CONNECTIONS, Setup
+from slewbench.scenarios.loader import Setup
+from slewbench.scenarios.trust import CONNECTIONS
 from slewbench.tracker.errors import Fault, InputError
 from slewbench.tracker.settings import parse
 from slewbench.tuning import rig_file

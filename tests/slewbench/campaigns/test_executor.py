@@ -149,6 +149,9 @@ def test_a_dask_cluster_gives_the_same_files(project):
         "report": False,
     }
     here = slewbench.sweep(SHORT.scenario, out="here", jobs=2, **options)
+    search = {"scenario": SHORT.scenario, "ranges": {"start.offset_deg[0]": (0, 8)}}
+    search |= {"runs": 4, "failures": 1, "shrink_runs": 6, "report": False}
+    [near] = slewbench.falsify(**search, out="near", jobs=1).failures
     with distributed.LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -159,9 +162,11 @@ def test_a_dask_cluster_gives_the_same_files(project):
         local_directory=str(project),
     ) as cluster:
         slewbench.sweep(SHORT.scenario, out="there", cluster=cluster.scheduler_address, **options)
+        there = slewbench.falsify(**search, out="far", cluster=cluster.scheduler_address)
         workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
         assert [worker.children() for worker in workers] == [[], []]
     assert (here.passed, here.faults) == (2, 2)
+    assert [each.file.read_bytes() for each in there.failures] == [near.file.read_bytes()]
     for name in ("runs.csv", "points.csv", "sweep.json"):
         assert Path("here", name).read_bytes() == Path("there", name).read_bytes()
 

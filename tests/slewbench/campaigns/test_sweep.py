@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from slewbench.campaigns import axes, envelope
 from slewbench.campaigns.job import Job
+from slewbench.campaigns.keys import Keys
 
 SWEEP = "sweep suite/short.toml"
 
@@ -20,8 +21,8 @@ def rows(path):
 
 @pytest.fixture(scope="module")
 def keys():
-    job = Job(scenario="hide-and-wait")
-    return axes.Keys(job, job.setup())
+    job = Job(scenario="hide-and-wait", tracker="fct")
+    return Keys(job, job.setup())
 
 
 @pytest.mark.parametrize(
@@ -29,6 +30,8 @@ def keys():
     [
         ("car.speed_m_s", "0.1:0.3:3", (0.1, 0.2, 0.3)),
         ("scene.clutter", "0:10:4", (0, 3, 7, 10)),
+        ("Scene.Clutter", "0:10:2", (0, 10)),
+        ("rig.tracker.features", "20:50:3", (20, 35, 50)),
         ("rig.camera.sensor", "colour, grey", ("colour", "grey")),
         ("rig.tracker.name", "a.py:A", ("a.py:A",)),
         ("rig.camera.size_px", "[320,240],[640,480]", ([320, 240], [640, 480])),
@@ -131,6 +134,8 @@ def test_only_the_same_sweep_resumes(project, slewbench_says):
         ("--vary 'car.speed_m_s=uniform(nan,1)'", "only numbers"),
         ("--vary 'car.speed_m_s=normal(0.1,1)'", "car.speed_m_s"),
         ("--vary 'car.pauses[3].duration_s=1,2'", "no such item"),
+        ("--vary 'car[0]=1'", "no such item"),
+        ("--vary CAR.speed_m_s=1 --vary car.speed_m_s=2", "given twice"),
         ("--vary seed=1,2", "--seeds"),
         ("--vary rig.turntable.port=sim,loop://", "physical rig"),
         ("--vary duration_s=1:2:1000 --vary car.speed_m_s=1:2:1000", "over the limit"),

@@ -75,6 +75,12 @@ def test_the_first_bad_moment_is_when_the_link_went(ran):
     assert 1.0 < explained(ran(outage)).first_bad.t_s < 1.5
 
 
+def test_a_fault_that_never_struck_is_not_blamed(ran):
+    rare = {"faults": [{"kind": "dropped-frames", "share": 1e-6}]}
+    [cure, *_] = explained(ran(rare | {"truth.camera.latency_s": 0.3})).causes
+    assert "300 ms late" in cure.sentence
+
+
 def test_two_faults_have_no_single_cure(ran):
     explanation = explained(ran(WEAK | {"rig.turntable.yaw.max_rate_deg_s": 3.0}))
     assert explanation.causes == []

@@ -10,6 +10,7 @@ import slewbench
 from slewbench import InputError
 from slewbench.campaigns.executor import Executor
 from slewbench.campaigns.job import Job
+from slewbench.failures.drafts import Draft
 from slewbench.failures.margins import margin
 from slewbench.failures.ranges import Space
 from slewbench.failures.search import GuidedSearch
@@ -123,6 +124,46 @@ def test_a_search_that_finds_nothing_says_how_near_it_came(drive, cli):
     assert "&lt;i&gt;a short" in Path("found/report.html").read_text(encoding="utf-8")
 
 
+def test_a_search_tells_how_it_goes_and_an_interrupted_one_claims_nothing(drive, cli, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("slewbench.failures.hunt.TELL_EVERY_RUNS", 4)
+    gentle = cli("falsify", drive, "--range", "car.speed_m_s=0.2:0.5", "--runs", 4, "--no-report")
+    assert "4 runs, 0 failures. Nearest passes: pointing_max_deg 0." in gentle.stderr
+
+    monkeypatch.setattr("slewbench.failures.hunt.Shrinker.shrink", interrupt)
+    assert cli("falsify", drive, "--out", "found").exit_code == 130
+    assert json.loads(Path("found/falsify.json").read_bytes())["interrupted"]
+    page = Path("found/report.html").read_text(encoding="utf-8")
+    assert ("Interrupted after 4 runs" in page, "No failure" in page) == (True, False)
+
+
+def test_overwriting_spares_a_shrunk_file_that_is_being_searched(drive, write):
+    slewbench.falsify(drive, runs=1, failures=1, shrink_runs=0, out="found", report=False)
+    shrunk = write("found/scenarios/kept.toml", SCENARIO)
+    with pytest.raises(InputError, match="is to be read"):
+        slewbench.falsify(shrunk, out="found", overwrite=True)
+    assert shrunk.is_file()
+
+
+def test_a_failure_on_footage_is_shrunk_and_explained(drive, write):
+    small = {"duration_s": 1.0, "rig.camera": {"size_px": [160, 120], "fps": 20}}
+    slewbench.run(drive, overrides=small, out="run", report=False)
+    slewbench.export("run", "clip")
+    keys = {"scene.footage": "clip", "rig.camera.size_px": [96, 72], "rig.tracker.name": "ideal"}
+    keys |= {"expect.pointing_max_deg.max": 1.0, "faults": [{"kind": "dropped-frames"}]}
+    ranges = {"start.offset_deg[0]": (0, 3), "faults[0].share": (0.001, 0.002)}
+    options = {"runs": 4, "failures": 1, "shrink_runs": 8, "out": "found"}
+    [failure] = slewbench.falsify(write("on.toml", ""), ranges, overrides=keys, **options).failures
+    assert list(failure.needs) == ["start.offset_deg[0]"]
+    assert slewbench.run(failure.file).verdict == "fail"
+    assert not Path("found/scenarios/inputs").exists()
+    assert "faults[0].share (dropped-frames)" in Path("found/report.html").read_text("utf-8")
+    explanation = slewbench.explain(failure.run, report=False)
+    assert (explanation.outcome, explanation.first_bad.t_s) == ("no single cure", 0)
+
+
 def test_a_users_code_stays_out_of_the_file(drive, write):
     write(
         "own.py", "class Idle:\n def __init__(self, rate): pass\n def update(self, _): return 0, 0"
@@ -145,6 +186,7 @@ def test_a_users_code_stays_out_of_the_file(drive, write):
         ("car.sped_m_s = [0.1, 1]", "Did you mean 'speed_m_s'"),
         ("car.accel_m_s2 = [2, 1]", "lower end first"),
         ("rig.camera.fps = [0, 50]", "at 0, rig.camera.fps"),
+        ("'car[0]' = [0.1, 1]", "no such item"),
         ("'scene.occluders[0].size_m[0]' = [0.1, 1]", "no such item"),
     ],
 )
@@ -167,3 +209,15 @@ def test_the_usual_ranges_fit_any_scenario_and_hold_its_own_values(name):
     space = Space(Job(scenario=name), {})
     assert {"seed", "scene.clutter", "truth.camera.latency_s"} <= {r.key for r in space.ranges}
     assert space.spelt_out({}) == {}
+
+
+def test_text_for_a_users_code_goes_in_the_command_and_not_the_file(drive, write, monkeypatch):
+    write("theirs-1.dist-info/METADATA", "Name: theirs\nVersion: 1")
+    points = write("theirs-1.dist-info/entry_points.txt", "[slewbench.trackers]\ntheirs = a:B")
+    monkeypatch.syspath_prepend(points.parent.parent)
+    typed = {"rig.tracker": {"name": "theirs", "model": "a.pkl"}}
+    typed |= {"rig.turntable": {"protocol": "own.py:Head", "options": {"map": "b.pkl"}}}
+    job = Draft.at(Space(Job(scenario=drive, overrides=typed), {}), {}).written(Path("drafts"))
+    rig = job.setup().rig
+    assert (rig.tracker.options, rig.turntable.options) == ({"model": "a.pkl"}, {"map": "b.pkl"})
+    assert ".pkl" not in Path(job.scenario).read_text(encoding="utf-8")

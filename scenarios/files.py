@@ -1,0 +1,45 @@
+"""The keys of a scenario that name a file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from slewbench.scenarios.layers import Layer, Table
+from slewbench.sim.world.settings import BACKDROPS, FLOORS
+from slewbench.tracker.errors import InputError, suggest
+from slewbench.tracker.settings import KeyPath
+
+_BUILT_IN = {"floor": FLOORS, "backdrop": BACKDROPS}
+
+
+def file_keys(scenario: Table) -> Iterator[tuple[Table, KeyPath]]:
+    """Each key of a scenario's table that names a file, with the table that holds it."""
+    scene = scenario.get("scene")
+    scene = scene if isinstance(scene, dict) else {}
+    lookalikes = scene.get("lookalikes")
+    places: list[tuple[Any, KeyPath]] = [(scenario.get("car"), ("car", "path_csv"))]
+    places += [(scene, ("scene", key)) for key in ("floor", "backdrop", "footage")]
+    for index, car in enumerate(lookalikes if isinstance(lookalikes, list | tuple) else ()):
+        places.append((car, ("scene", "lookalikes", index, "path_csv")))
+    for holder, path in places:
+        value = holder.get(path[-1]) if isinstance(holder, dict) else None
+        if isinstance(value, str) and value not in _BUILT_IN.get(str(path[-1]), ()):
+            yield holder, path
+
+
+def anchor_files(layer: Layer, folder: Path) -> None:
+    """Make file names absolute: a scenario's from its own folder, typed ones from the current."""
+    for holder, path in file_keys(layer.table):
+        key = str(path[-1])
+        built_in, file = _BUILT_IN.get(key, ()), folder / holder[key].replace("\\", "/")
+        if holder[key].lower() in built_in:
+            holder[key] = holder[key].lower()
+        elif file.exists():
+            holder[key] = str(file.resolve())
+        else:
+            beside = (
+                [entry.name for entry in file.parent.glob(f"*{file.suffix}")] if file.suffix else []
+            )
+            choices = [*beside[:20], *built_in]
+            remedy = suggest(file.name, choices) if choices else "Check the name and the folder."
+            raise InputError(f"{layer.name(path)}: there is no file {file}. {remedy}")
