@@ -75,6 +75,12 @@ def test_the_first_bad_moment_is_when_the_link_went(ran):
     assert 1.0 < explained(ran(outage)).first_bad.t_s < 1.5
 
 
+def test_a_fault_that_never_struck_is_not_blamed(ran):
+    rare = {"faults": [{"kind": "dropped-frames", "share": 1e-6}]}
+    [cure, *_] = explained(ran(rare | {"truth.camera.latency_s": 0.3})).causes
+    assert "300 ms late" in cure.sentence
+
+
 def test_two_faults_have_no_single_cure(ran):
     explanation = explained(ran(WEAK | {"rig.turntable.yaw.max_rate_deg_s": 3.0}))
     assert explanation.causes == []
@@ -137,6 +143,16 @@ def test_a_folder_is_never_obeyed(ran, table, key, value, words):
     edit_rig(folder := ran(TOO_FAST | {"duration_s": 1.0}), table, key, value)
     with pytest.raises(InputError, match=words):
         explained(folder)
+
+
+def test_an_installed_plug_in_gets_no_text_from_a_folder(ran, write, monkeypatch):
+    name = f"{write('own.py', MARKS_ITS_LOADING)}:Idle"
+    monkeypatch.setattr("slewbench.loading.installed", lambda word: {"idle": name})
+    text = {"rig.controller.model": "net.bin"}
+    folder = ran({"rig.controller.rate": 0.0} | text, controller="idle")
+    with pytest.raises(InputError, match=r"repeat it with --set rig\.controller\.model"):
+        explained(folder)
+    assert explained(folder, overrides=text).causes[0].cause == "controller"
 
 
 def test_the_command_joins_the_report_and_keeps_an_earlier_answer(ran, cli):
