@@ -46,6 +46,8 @@ OUTLINED_ABOVE = 0.6
 SLIP_MARGIN = 0.04
 COVERED_GAP = 0.2
 UNCOVERED_GAP = 0.12
+EMPTIED_SHARE = 0.7
+WHOLE_RATE = 0.1
 FAINT_TRUST = 0.3
 FAINT_CONTRAST = (0.15, 0.3)
 OVERFLOW = 0.2
@@ -65,6 +67,8 @@ class Framing:
         self._margins = [MARGIN_SHARE * side for side in first.outline.sides]
         self._last_gaps = self.gaps(first.outline)
         self._flickers = [0.0] * 4
+        self._whole_inside = 0.0
+        """The usual chance in the box when its outline is snug."""
 
     def gaps(self, outline: Outline) -> list[float]:
         """How far outwards the outline would put each side."""
@@ -75,10 +79,11 @@ class Framing:
         clarity = _clarity(outline.inside, max(outline.around, *outline.beyond))
         return clarity > 0.5 and outline.misfit < SNUG_MISFIT
 
-    def is_lopsided(self, outline: Outline) -> bool:
-        """Whether one side of the object has gone and the opposite one has not."""
+    def lacks_a_part(self, outline: Outline) -> bool:
+        """Whether the box has emptied, or one side has gone and the opposite one has not."""
         left, right, top, bottom = self.gaps(outline)
-        return any(
+        has_emptied = outline.inside < EMPTIED_SHARE * self._whole_inside
+        return (has_emptied and not self.is_snug(outline)) or any(
             min(pair) < -COVERED_GAP and max(pair) > -UNCOVERED_GAP
             for pair in ((left, right), (top, bottom))
         )
@@ -102,6 +107,7 @@ class Framing:
         outline, gaps = seen.outline, self.gaps(seen.outline)
         if self.is_snug(outline):
             self.outline_trust = min(self.outline_trust + EARNED_TRUST, 1.0)
+            self._whole_inside += WHOLE_RATE * (outline.inside - self._whole_inside)
         x, y = SHIFT_GAIN * change.x, SHIFT_GAIN * change.y
         half_w = trust * SIZE_GAIN * self._growth(change.w, outline, sum(gaps[:2])) / 2
         half_h = trust * SIZE_GAIN * self._growth(change.h, outline, sum(gaps[2:])) / 2

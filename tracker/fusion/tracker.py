@@ -287,7 +287,7 @@ class _Track:
     def _is_covered(self, seen: Sighting, quality: float) -> bool:
         """Whether part of the object has gone, which only a clear outline and course can show."""
         can_tell = min(self._plainness, self._motion.steadiness) > 0.5
-        return can_tell and quality < COVERED_BELOW and self._framing.is_lopsided(seen.outline)
+        return can_tell and quality < COVERED_BELOW and self._framing.lacks_a_part(seen.outline)
 
     def _coast(self, excerpt: Excerpt, hint: Hint, expected: Pose) -> State:
         self._hidden_s, self._suspicion = (self._hidden_s or 0.0) + hint.dt_s, 0.0

@@ -28,6 +28,7 @@ from slewbench.reports import falsification as names
 from slewbench.reports.falsification import Failure, Falsification, Nearest
 from slewbench.reports.folder import REPORT, SUMMARY
 from slewbench.reports.summary import counted
+from slewbench.rigs.world import STARTS_HIDDEN
 from slewbench.sim.chance import stream
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.settings import dotted
@@ -65,7 +66,7 @@ class Hunt:
             with progress_bar("search", budget.runs, self.progress) as advance:
                 for point, outcome in self._search(new_searcher, ranges, seeds):
                     advance(result.runs)
-                    if outcome.passed or outcome.breakdown == "refused":
+                    if outcome.passed or _refusal(outcome):
                         continue
                     shrinker = Shrinker(self.space, outcome, run, budget.shrink_runs)
                     needed = shrinker.culprits(point)
@@ -103,9 +104,9 @@ class Hunt:
                 if outcome.passed:
                     searcher.tell(np.array([r.share(point[r.key]) for r in ordered]), outcome)
                     self._note_nearest(outcome)
-                elif outcome.breakdown == "refused":
+                elif refusal := _refusal(outcome):
                     self.result.refused += 1
-                    self.refusal = self.refusal or str(outcome.error)
+                    self.refusal = self.refusal or refusal
             yield from zip(points, outcomes, strict=True)
             if self.progress and self.result.runs % TELL_EVERY_RUNS < len(points):
                 say(self.result.so_far)
@@ -167,6 +168,13 @@ class Hunt:
         )
         if self.progress:
             say(f"Wrote {job.scenario}")
+
+
+def _refusal(outcome: Outcome) -> str:
+    """Why a failed run says nothing about the code under test, if that is so."""
+    if outcome.breakdown == "refused":
+        return str(outcome.error)
+    return STARTS_HIDDEN if outcome.error is None and STARTS_HIDDEN in outcome.notes else ""
 
 
 def _sides(ranges: Sequence[Range], needed: Point) -> frozenset[tuple[str, bool]]:

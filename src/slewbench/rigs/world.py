@@ -17,6 +17,12 @@ from slewbench.tracker.errors import InputError
 from slewbench.tracker.pixels import MIN_BOX_PX
 from slewbench.tracker.types import STILL, YawPitch, clamp
 
+STARTS_HIDDEN = (
+    "Over a quarter of the car is out of sight in the first picture, so the first box is a poor "
+    "one. Start the car in the clear."
+)
+LEAST_FIRST_VISIBLE = 0.75
+
 
 class World:
     def __init__(self, setup: Setup, aimed: bool = True) -> None:
@@ -44,6 +50,10 @@ class World:
             self._aimed_at_the_car(setup) if aimed else YawPitch(*scenario.start.offset_deg)
         )
         self.notes = shortfalls(*self.scene.bearings(self.duration_s), setup.truth.turntable.limits)
+        if aimed and self.drive:
+            first = self.scene.shoot(0.0, Aim(self.start_deg, STILL)).truth
+            if first.visible_fraction < LEAST_FIRST_VISIBLE:
+                self.notes.append(STARTS_HIDDEN)
         if self.duration_s < (scenario.duration_s or 0):
             self.notes.append(f"The footage ends at {self.duration_s:.1f} s, and the run with it.")
 
