@@ -14,6 +14,7 @@ import numpy as np
 
 from slewbench.tracker.fusion.appearance import Sighting, in_patch
 from slewbench.tracker.fusion.features import CELL_PX
+from slewbench.tracker.fusion.fourier import CELLS
 from slewbench.tracker.types import Box
 
 BLOB_LEVEL = 0.45
@@ -38,7 +39,7 @@ class Blobs(NamedTuple):
     neighbour: float
     """The area of the largest other blob."""
     room: Sequence[float]
-    """How far out the left, right, top and bottom can go without reaching for a second blob."""
+    """How far out the left, right, top and bottom can go without reaching for something else."""
 
     @classmethod
     def of(cls, seen: Sighting) -> "Blobs":
@@ -50,14 +51,24 @@ class Blobs(NamedTuple):
         boxed = np.bincount(box.bounds(*labels.shape).crop(labels).ravel(), minlength=count)
         inside, areas = boxed[1:] / (box.w * box.h), stats[1:, cv2.CC_STAT_AREA] / (box.w * box.h)
         is_own, room = inside > OWN_SHARE, UNBOUNDED
-        if (areas > JOINED_AREA).sum() > 1:
-            x, y, w, h = stats[1 + inside.argmax(), :4].tolist()
-            across = box.x - x, x + w - box.x - box.w
-            down = box.y - y, y + h - box.y - box.h
-            sides = (across, box.w), (down, box.h)
-            room = [max(cells + 1, 0) / size for gaps, size in sides for cells in gaps]
+        if is_own.any():
+            main = Box(*stats[1 + inside.argmax(), :4].tolist())
+            room = _room(box, main, is_alone=(areas > JOINED_AREA).sum() < 2)
         spill, neighbour = (areas - inside)[is_own].sum(), areas[~is_own].max(initial=0.0)
         return cls(float(spill), float(neighbour), room)
+
+
+def _room(box: Box, blob: Box, is_alone: bool) -> Sequence[float]:
+    """Both are in cells of the window. A blob that runs out of it twice is part scenery."""
+    runs_out = blob.x == 0, blob.x + blob.w == CELLS, blob.y == 0, blob.y + blob.h == CELLS
+    if sum(runs_out) > 1:
+        return [0.0 if is_out else math.inf for is_out in runs_out]
+    if is_alone:
+        return UNBOUNDED
+    across = box.x - blob.x, blob.x + blob.w - box.x - box.w
+    down = box.y - blob.y, blob.y + blob.h - box.y - box.h
+    sides = (across, box.w), (down, box.h)
+    return [max(cells + 1, 0) / size for gaps, size in sides for cells in gaps]
 
 
 class Crowd:

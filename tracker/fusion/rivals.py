@@ -6,12 +6,16 @@ frames, as when the camera is knocked, may be anywhere.
 
 import math
 
+from slewbench.tracker.fusion.appearance import Sighting
 from slewbench.tracker.fusion.pose import Pose
 from slewbench.tracker.types import Hint
 
 FIRST_REACH = 0.9
 REACH_PER_S = 2.0
 """How far a hidden object can stray from its expected place, in boxes."""
+PART_REACH = 1.8
+WHOLE_MISFIT = 0.35
+"""Its nose can show past a post while its tail is still in hand, but all of it cannot."""
 SAME_RIVAL = 0.8
 """In boxes, from where it was last seen."""
 FOLLOW_RATE = 0.3
@@ -55,13 +59,15 @@ class Rivals:
             if math.hypot(*pose.offset(pose.at(place_px.real, place_px.imag))) < SAME_RIVAL
         ]
 
-    def shuns(self, candidate: Pose, expected: Pose) -> bool:
+    def shuns(self, seen: Sighting, expected: Pose) -> bool:
         """Whether a good match is a rival. If so it is followed from here on."""
+        candidate = seen.pose
         place_px = complex(candidate.x, candidate.y)
         if known := self.near(expected.at(candidate.x, candidate.y)):
             self._places_px[known[0]] += FOLLOW_RATE * (place_px - self._places_px[known[0]])
             return True
-        reach = FIRST_REACH + REACH_PER_S * self._since_covered_s
+        is_whole = seen.outline.misfit < WHOLE_MISFIT
+        reach = (FIRST_REACH if is_whole else PART_REACH) + REACH_PER_S * self._since_covered_s
         # In the object's whole size: by now its box may have shrunk to the sliver that showed.
         shrunk = expected.size_px / max(self._whole_px, expected.size_px)
         is_out_of_reach = math.hypot(*expected.offset(candidate)) * shrunk > reach

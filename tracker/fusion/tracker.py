@@ -209,7 +209,7 @@ class _Track:
             candidate
             for candidate in search(appearance, excerpt, expected, self._searches, outline_trust)
             if candidate.score >= RIVAL_SHARE * self._settings.found_above
-            and not self._rivals.shuns(candidate.seen.pose, expected)
+            and not self._rivals.shuns(candidate.seen, expected)
             and candidate.score >= needed
         ]
         self._searches += 1
