@@ -26,6 +26,7 @@ FIRST_REPLY_S = 3.0
 REPEAT_EVENT_S = 5.0
 STOP_REPEATS = 3
 """The last stop is sent this often, in case the link damages it."""
+NOTABLE_DOUBT_DEG = 1.0
 _SOON_S = 1e-9
 
 
@@ -149,11 +150,25 @@ class Head:
         if axis in self._obedience and not self._obedience[axis].proven:
             wanted = clamp(wanted, -PROBATION_DEG_S, PROBATION_DEG_S)
         allowed = allowed_rate_deg_s(wanted, limits, between_deg, blind_s, hold_s)
+        if locator.zero_doubt_deg > NOTABLE_DOUBT_DEG and wanted:
+            self._explain_stopping_short(axis, wanted, now_s)
         if picker is None:
             return allowed, allowed
         flat_out = math.copysign(limits.max_rate_deg_s, allowed)
         top = abs(allowed_rate_deg_s(flat_out, limits, between_deg, blind_s, hold_s))
         return picker.pick(allowed, top), allowed
+
+    def _explain_stopping_short(self, axis: int, wanted_deg_s: float, now_s: float) -> None:
+        locator, (low_deg, high_deg, *_) = self._locators[axis], self._limits[axis]
+        room_deg = high_deg - locator.angle_deg if wanted_deg_s > 0 else locator.angle_deg - low_deg
+        if room_deg < 2 * locator.zero_doubt_deg and "stops-short" not in self._said_at_s:
+            self._say(
+                now_s,
+                "stops-short",
+                f"The {AXES[axis]} axis may stop short of its limit, as its potentiometer may be "
+                f"{locator.zero_doubt_deg:.1f}° out where the head started. For the whole range, "
+                "run `slewbench calibrate`, or start with the head centred.",
+            )
 
     def _commanded(self, data: bytes, command: Command) -> bytes:
         self._sent_at_s, self._command_due_s = command.t_s, command.t_s + self._refresh_s
@@ -247,7 +262,8 @@ class Head:
             )
             raise RigFault(
                 f"The turntable {heard} {turntable.protocol} at {turntable.baud} baud. Check "
-                "turntable.baud and turntable.protocol in the rig file, then its power and cable.",
+                "its power and cable. `slewbench check` finds its turntable.protocol and "
+                "turntable.baud.",
                 "link",
             )
         if self._locators and silent_s > self._rig.host.give_up_s:

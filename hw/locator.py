@@ -68,6 +68,8 @@ class StepLocator:
     """For an axis without a potentiometer, whose zero is known or has been confirmed."""
 
     noisy = False
+    zero_doubt_deg = 0.0
+    """How wrong the reading that first placed the axis may have been."""
 
     def __init__(self, axis: AxisSettings, at_deg: float | None = None) -> None:
         self._play_deg = axis.backlash_deg + 1 / abs(axis.steps_per_deg)
@@ -154,6 +156,7 @@ class PotLocator(StepLocator):
         if not self.located:
             self.located, self.offset_deg = True, self._usual_deg + self._carried_deg
             self._reference = self._steps_deg, self._usual_deg
+            self.zero_doubt_deg = self.zero_doubt_deg or self._curve.doubt_deg(self.angle_deg)
         self._check_noise()
         self._check_agreement(offset_deg, self._narrow(offset_deg))
 

@@ -87,7 +87,8 @@ class Obedience:
             speed_deg_s = abs(angle_deg - from_deg) / max(t_s - since_s, SPEED_SPAN_S)
             if speed_deg_s > OVERSPEED_SHARE * self._limits.max_rate_deg_s:
                 raise RigFault(
-                    f"The {self._name} axis turns at {speed_deg_s:.0f}°/s, over its limit. Put the "
-                    f"head's real speeds in turntable.{self._name}.speeds_deg_s.",
+                    f"The {self._name} axis turns at {speed_deg_s:.0f}°/s, over its limit. Have "
+                    "`slewbench calibrate` measure the head's real speeds, or put them in "
+                    f"turntable.{self._name}.speeds_deg_s.",
                     "overspeed",
                 )

@@ -8,6 +8,8 @@ from slewbench.hw.protocols import pelco_codec as codec
 from slewbench.hw.protocols.pelco import PelcoDriver
 from slewbench.hw.protocols.pelco_codec import Decoder, Frame
 from slewbench.hw.rig import TurntableSettings
+from slewbench.rigs.connect import Plan
+from slewbench.scenarios.loader import load
 from slewbench.sim.turntable.pelco_device import PelcoDevice
 from slewbench.sim.turntable.table import Turntable
 from slewbench.tracker.types import STILL, YawPitch
@@ -112,4 +114,19 @@ def test_a_head_much_faster_than_its_table_is_stopped():
     fast = {"truth.turntable.yaw.speeds_deg_s": [2.4 * speed for speed in SPEEDS]}
     result = slewbench.run("outrun", overrides={"rig.turntable.protocol": "pelco-d"} | fast)
     assert result.cause == "overspeed"
-    assert "speeds_deg_s" in result.error
+    assert "slewbench calibrate" in result.error
+
+
+@pytest.mark.parametrize("baud", [2400, 9600])
+@pytest.mark.parametrize(
+    "speeds", [[10 * speed for speed in SPEEDS], [0.5 + 1.6 * index for index in range(64)]]
+)
+def test_the_first_slew_feels_its_way_on_a_head_much_faster_than_its_table(speeds, baud):
+    fast = {"speeds_deg_s": speeds, "max_rate_deg_s": 600}
+    overrides = {
+        "rig.turntable": {"protocol": "pelco-d", "baud": baud},
+        "truth.turntable": {"yaw": fast, "pitch": fast},
+    }
+    with Plan(load("parked", None, overrides), aimed=False).connect_head() as runner:
+        runner.go_to(YawPitch(-40.0, -11.0))
+        assert runner.history.fixes[-1].angles_deg == pytest.approx((-40, -11), abs=0.5)

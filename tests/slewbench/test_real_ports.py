@@ -149,7 +149,7 @@ def test_the_wrong_protocol_is_named_and_moves_nothing(emulate, cli):
     emulator = emulate("parked", "--protocol", "pelco-d")
     ran = cli("run", "parked", "--set", f"rig.turntable.port={emulator.port}", "--no-report")
     assert ran.exit_code == 3
-    assert "turntable.baud and turntable.protocol" in ran.stderr
+    assert "`slewbench check` finds its turntable.protocol" in ran.stderr
     assert emulator.turned_deg(over_s=100) == 0
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 
 from slewbench.hw.journal import Arrival, Entry, Event
 from slewbench.hw.rig import Rig
+from slewbench.rigs.pace import Pace
 from slewbench.sim.truth import Truth
 from slewbench.tracker.history import Command, HeadHistory
 from slewbench.tracker.loss import approach
@@ -135,17 +136,28 @@ class Runner(ABC):
 
     def go_to(self, goal_deg: YawPitch) -> None:
         """Turn to some angles, or as near as the guard and the head's speeds allow, and stop."""
+        turntable, exchange_s = self.rig.turntable, self.abilities.exchange_s
+        paces = [
+            Pace(() if axis.speeds_deg_s else speeds, exchange_s)
+            for axis, speeds in zip(turntable.axes, self.abilities.speeds_deg_s, strict=True)
+        ]
         nearest_deg, nearer_at_s = math.inf, self.now_s
-        while self.now_s - nearer_at_s < 1.0 + 4 * self.abilities.exchange_s:
+        while self.now_s - nearer_at_s < 1.0 + 4 * exchange_s:
             angles_deg = self.history.angles_at(self.now_s)
             if (gap_deg := math.dist(angles_deg, goal_deg)) < ARRIVED_DEG:
                 break
             if gap_deg < nearest_deg - ARRIVED_DEG / 5:
                 nearest_deg, nearer_at_s = gap_deg, self.now_s
-            self.request(approach(angles_deg, goal_deg, self.rig.turntable.limits))
+            wanted = approach(angles_deg, goal_deg, turntable.limits)
+            self.request(
+                YawPitch._make(
+                    pace.asked_deg_s(rate_deg_s, angle_deg, self.now_s)
+                    for pace, rate_deg_s, angle_deg in zip(paces, wanted, angles_deg, strict=True)
+                )
+            )
             self.wait(POLL_S)
         self.request(STILL)
-        self.wait(0.1 + 2 * self.abilities.exchange_s)
+        self.wait(0.1 + 2 * exchange_s)
 
     def close(self) -> None:
         self.note(self._head.close(self.now_s))

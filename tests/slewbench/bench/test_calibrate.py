@@ -90,16 +90,19 @@ def test_another_camera_mode_marks_it_stale(calibrated):
 
 
 def test_the_curve_lets_the_guard_near_the_limit(calibrated):
-    def reached_deg(rig):
+    def reach(rig):
         span = {"truth.turntable.yaw.potentiometer.span_deg": 310.0} if rig else {}
         own = {"truth.turntable.yaw.potentiometer.curve_deg": [], "start.offset_deg": [65, 0]}
         own["rig.turntable.yaw.backlash_deg"] = 0.05
         plan = Plan(load("parked", rig, span | own), aimed=False)
         with plan.connect_head() as runner:
             runner.go_to(YawPitch(90.0, 0.0))
-            return plan.sim_head.table.angles_deg(runner.now_s).yaw
+            told = [event.text for event in runner.events if event.kind == "stops-short"]
+            return plan.sim_head.table.angles_deg(runner.now_s).yaw, told
 
-    assert reached_deg(None) < 78 < 79 < reached_deg(calibrated.rig_file) < 80
+    (before_deg, [told]), (after_deg, untold) = reach(None), reach(calibrated.rig_file)
+    assert before_deg < 78 < 79 < after_deg < 80
+    assert ("slewbench calibrate" in told, untold) == (True, [])
 
 
 @pytest.mark.usefixtures("without_truth")
@@ -117,6 +120,16 @@ def test_a_head_with_no_clock_gives_the_total_delay(small, protocol):
         found = result.calibrated["turntable.yaw.speeds_deg_s"]
         assert found[:14] == pytest.approx(table[:14], abs=0.08)
         assert found[14] > 10
+
+
+def test_a_speed_that_leaps_over_the_limit_ends_the_table(small):
+    table = [2.5] * 4 + [30.0] * 60
+    hidden = {"truth.turntable.yaw": {"speeds_deg_s": table, "max_rate_deg_s": 30}}
+    result = slewbench.calibrate(overrides=small | hidden | {"rig.turntable.protocol": "pelco-d"})
+    assert result.passed, result.headline
+    found = result.calibrated["turntable.yaw.speeds_deg_s"]
+    assert found[:4] == pytest.approx(table[:4], abs=0.08)
+    assert found[4] > 10
 
 
 def test_a_fast_head_that_starts_near_its_limit_is_measured_too(small):
