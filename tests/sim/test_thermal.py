@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slewbench.hw.rig import CameraSettings
-from slewbench.hw.thermal import ThermalSettings
+from slewbench.hw.rig import CameraSettings, ThermalSettings
 from slewbench.sim.render.sensor import Sensor
 from slewbench.sim.staged import StagedScene
 from slewbench.sim.truth import Aim, Shot, Truth
