@@ -6,6 +6,9 @@ from abc import ABC, abstractmethod
 from slewbench.hw.rig import TurntableSettings
 from slewbench.tracker.types import STILL, Abilities, Reading, YawPitch
 
+PATIENCE_S = 0.06
+"""How much later than expected an answer may be. A USB adapter alone can add 16 ms."""
+
 
 class Restarted(Exception):
     """Raised by `receive` when the device has reset, and its step counts with it."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import re
 import socket
 import sys
 
@@ -30,7 +31,9 @@ class SerialLink:
                 port, baud, timeout=READ_TIMEOUT_S, write_timeout=write_timeout_s, exclusive=True
             )
         except (*PORT_ERRORS, ValueError) as error:
-            raise RigFault(redacted(f"Cannot open {port}: {_advice(error)}"), "port") from None
+            raise RigFault(
+                redacted(f"Cannot open {port}: {_advice(port, error)}"), "port"
+            ) from None
         with contextlib.suppress(AttributeError, ValueError, NotImplementedError):
             self._port.set_low_latency_mode(True)  # an FTDI adapter holds replies for 16 ms
         # socket:// leaves Nagle's algorithm on, and counts at most one byte as waiting.
@@ -69,12 +72,14 @@ def port_names() -> list[str]:
     return sorted(port.device for port in comports())
 
 
-def _advice(error: Exception) -> str:
+def _advice(port: str, error: Exception) -> str:
     code, text = getattr(error, "errno", None), str(error)
     if code in (errno.EBUSY, errno.EAGAIN) or "Access is denied" in text:
         return "it is busy. Close the other program that has it, such as a serial monitor."
     if code in (errno.EACCES, errno.EPERM):
         return "permission denied. Add yourself to its group (dialout on Linux) and log in again."
+    if address := re.fullmatch(r"(?:tcp://)?([\w.-]+:\d+)", port):
+        return f"a TCP port is written socket://{address[1]}."
     if code == errno.ENOENT or "FileNotFoundError" in text:
         found = ", ".join(port_names()) or "none"
         return (

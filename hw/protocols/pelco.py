@@ -5,15 +5,14 @@ because a two-wire RS-485 line carries one direction at a time.
 """
 
 import math
+from bisect import bisect_right
 
-from slewbench.hw.driver import Driver, Restarted
+from slewbench.hw.driver import PATIENCE_S, Driver, Restarted
 from slewbench.hw.protocols import pelco_codec as codec
 from slewbench.hw.protocols.pelco_codec import Frame, PelcoOptions
 from slewbench.hw.rig import TurntableSettings
 from slewbench.tracker.types import STILL, Abilities, AxisReading, Reading, YawPitch
 
-PATIENCE_S = 0.06
-"""How much later than expected an answer may be. A USB adapter alone can add 16 ms."""
 _DIRECTIONS = (codec.RIGHT, codec.LEFT), (codec.UP, codec.DOWN)
 
 
@@ -48,7 +47,7 @@ class PelcoDriver(Driver):
             rates_deg_s, self.turntable.axes, self._speeds, _DIRECTIONS, strict=True
         ):
             # The fastest index that is not too fast. Index 0 creeps: only a clear bit stops.
-            index = sum(speed <= abs(rate) for speed in speeds) - 1
+            index = bisect_right(speeds, abs(rate)) - 1
             if index >= 0:
                 command |= forward if (rate > 0) != axis.reversed else back
             data = data << 8 | max(index, 0)

@@ -8,15 +8,13 @@ checksum, so the drive is sent again in every exchange, and positions pass a sie
 import math
 from bisect import bisect_right
 
-from slewbench.hw.driver import Driver, Restarted
+from slewbench.hw.driver import PATIENCE_S, Driver, Restarted
 from slewbench.hw.protocols import visca_codec as codec
 from slewbench.hw.protocols.plausible import Plausibility
 from slewbench.hw.protocols.visca_codec import ViscaOptions
 from slewbench.hw.rig import TurntableSettings
 from slewbench.tracker.types import Abilities, AxisReading, Reading, YawPitch
 
-PATIENCE_S = 0.06
-"""How much later than expected a position may be. A USB adapter alone can add 16 ms."""
 _GREETING = b"".join(
     codec.to_camera(codec.BROADCAST, body) for body in (codec.ADDRESS_SET, codec.CLEAR)
 )

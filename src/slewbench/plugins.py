@@ -61,9 +61,7 @@ class Kind(NamedTuple):
 
     def _construct(self, name: str, factory: Any, options: Mapping[str, Any], where: str) -> Any:
         if inspect.isclass(factory) and factory.__module__.startswith("cv2"):
-            factory = getattr(
-                factory, "create", factory
-            )  # OpenCV's constructors leave a null object
+            factory = getattr(factory, "create", factory)  # its constructor leaves a null object
         try:
             inspect.signature(factory).bind(**options)
         except TypeError as error:

@@ -8,13 +8,11 @@ from typing import Any
 from slewbench.bench import stages
 from slewbench.bench.dynamics import measure_dynamics
 from slewbench.bench.fitting import PoorFit
-from slewbench.bench.job import Job, Out, writable
+from slewbench.bench.job import Job, Out
 from slewbench.bench.ledger import Ledger
-from slewbench.bench.rig_file import commented, own_table
 from slewbench.bench.validation import validate
-from slewbench.hw.addresses import redacted
+from slewbench.destinations import writable
 from slewbench.reports.bench_result import BenchResult
-from slewbench.reports.folder import replacing
 from slewbench.tracker.types import AXES
 
 
@@ -80,19 +78,17 @@ def _measure(job: Job, ledger: Ledger) -> None:
 
 
 def _write(job: Job, ledger: Ledger, path: Path, overwrite: bool) -> None:
-    table = own_table(job.setup, job.changes, path.parent)
+    table = job.own_table
     calibration = table.get("calibration", {})
     uncertainty = calibration.get("uncertainty", {}) | ledger.uncertainty
     table["calibration"] = calibration | {"uncertainty": uncertainty}
-    heading = (
-        f"Measured by `slewbench calibrate` on {date.today()}. With --rig, this is both what the "
-        "controller believes and what the simulator does. A ± is one standard deviation."
-    )
-    for row in job.result.rows:
-        heading += f"\nNot measurable: {row.name}; {row.note}." * (row.status == "not measurable")
-    text = commented(table, heading, ledger.comments)
-    with replacing(writable(path, "--out", overwrite)) as file:
-        if redacted(text) != text:  # the file needs the camera's password, to be of use
-            Path(file.name).chmod(0o600)
-        file.write(text)
+    unseen = [row.name for row in job.result.rows if row.status == "not measurable"]
+    comments = ledger.comments | {
+        "calibration": f"From `slewbench calibrate` on {date.today()}. A run with the camera in "
+        "another mode is warned that this is stale."
+        + f" Not measurable, so assumed: {', '.join(unseen)}."
+        * bool(unseen),
+        "calibration.uncertainty": "One standard deviation of each measured key, as is each ±.",
+    }
+    job.file.save_as(writable(path, "--out", overwrite), table, comments, shared=False)
     job.result.rig_file = path

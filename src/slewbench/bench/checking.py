@@ -1,6 +1,6 @@
 """`slewbench check`: is the rig wired and mounted as its file says?"""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,8 @@ from slewbench.bench import diagnosis
 from slewbench.bench.job import Job, Out
 from slewbench.bench.optics import NO_TEXTURE
 from slewbench.bench.probing import identify, probes
-from slewbench.bench.rig_file import commented, own_table
 from slewbench.bench.strokes import Stroke, make_strokes
 from slewbench.bench.watchdog import try_watchdog
-from slewbench.hw.addresses import redacted
 from slewbench.hw.serial_link import port_names
 from slewbench.reports import folder as names
 from slewbench.reports.bench_result import PICTURE, BenchResult, Finding, Row
@@ -56,6 +54,7 @@ def check(
         add_findings(job, diagnosis.wiring_findings(job.rig, strokes))
         _add_rows(job, strokes)
         _check_watchdog(job)
+        result.notes += _next_steps(job, strokes)
         _conclude(job)
     return result
 
@@ -91,7 +90,7 @@ def _check_link(job: Job) -> None:
     turntable = job.rig.turntable
     believed = turntable.protocol.lower(), turntable.baud
     if not job.physical_head:
-        note = "simulated; name a real port with --port"
+        note = "simulated"
     elif believed[0] not in probes(turntable) or job.reckons:
         note = "as the rig file says, which no probe can confirm"
     else:
@@ -154,6 +153,15 @@ def _check_watchdog(job: Job) -> None:
             add_findings(job, [Finding(kind="watchdog", text=text, fix={_WATCHDOG: False})])
 
 
+def _next_steps(job: Job, strokes: list[Stroke]) -> Iterator[str]:
+    """What a run would otherwise be the first to say."""
+    if None in strokes[0].pots_deg and not job.abilities.knows_zero:
+        yield "The head cannot tell where it stands. Centre it, and give other commands --at 0,0."
+    tables = zip(job.rig.turntable.axes, job.abilities.speeds_deg_s, strict=True)
+    if any(speeds and not axis.speeds_deg_s for axis, speeds in tables):
+        yield "The head's speeds are assumed. Have `slewbench calibrate` measure them before a run."
+
+
 def _conclude(job: Job) -> None:
     result = job.result
     count, unmeasured = len(result.findings), [r for r in result.rows if r.status == "not measured"]
@@ -167,10 +175,9 @@ def _conclude(job: Job) -> None:
     elif any(row.status == "not measurable" for row in result.rows):
         result.headline = "All that this rig can show agrees with the rig file."
     else:
-        result.headline = "The rig is wired and mounted as its file says."
+        rig = "rig" if job.physical_head else "simulated rig"
+        result.headline = f"The {rig} is wired and mounted as its file says."
     if result.folder and job.changes:
-        table = own_table(job.setup, job.changes, result.folder)
-        comments = {key: each.text for each in result.findings for key in list(each.fix)[:1]}
-        text = commented(table, "The rig file, with what `slewbench check` found.", comments)
+        comments = dict.fromkeys(job.changes, "Found by `slewbench check`.")
         result.rig_file = result.folder / names.RIG
-        names.write_whole(result.rig_file, redacted(text))
+        result.notes += job.file.save_as(result.rig_file, job.own_table, comments, shared=True)

@@ -46,6 +46,10 @@ _MISTAKES: dict[str, tuple[float, str]] = {
     ROLL: (1.5, "The picture is rolled."),
 }
 """How unlikely each is, and its name."""
+_NEITHER = (
+    " If the report's picture fits neither, set camera.flip and camera.roll_deg to what it shows, "
+    "and check again."
+)
 
 
 def explanations(rig: Rig, strokes: list[Stroke]) -> list[Changes]:
@@ -90,7 +94,8 @@ def wiring_findings(rig: Rig, strokes: list[Stroke]) -> list[Finding]:
             findings[-1].alternative = rival
             clue = f"the camera's picture {'is' if blamed else 'is not'} upright and unmirrored"
             clue = clue if seen else "watching the head bears them out"
-            findings[-1].doubt = f"No move can tell that from the following. Use it if {clue}."
+            doubt = f"No move can tell that from the following. Use it if {clue}."
+            findings[-1].doubt = doubt + _NEITHER * seen
     return findings
 
 

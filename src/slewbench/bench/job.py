@@ -1,25 +1,26 @@
 """What the three procedures share: their set-up, their connections and their record."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 from slewbench.bench.moves import Bench, Habits, reckons
-from slewbench.bench.rig_file import changed
 from slewbench.command_line import repeat_command
 from slewbench.hw.addresses import redacted
-from slewbench.hw.rig import SIM, AxisSettings
+from slewbench.hw.rig import SIM, AxisSettings, Rig
 from slewbench.progress import compile_notice, say
 from slewbench.reports import folder as names
 from slewbench.reports.bench_result import FILES, BenchResult, Procedure
 from slewbench.reports.summary import versions
+from slewbench.rig_files import RigFile
 from slewbench.rigs.connect import Plan
 from slewbench.rigs.runner import Runner
 from slewbench.running import confirmed_angles, terminate_as_interrupt
+from slewbench.scenarios.layers import Layer, Table, merged, override_layer
 from slewbench.scenarios.loader import load
 from slewbench.tracker.errors import Fault, InputError
+from slewbench.tracker.settings import dotted, parse
 from slewbench.tracker.types import AXES, YawPitch
 
 Out = str | Path | Literal[True] | None
@@ -29,15 +30,13 @@ ANY_DISAGREEMENT_DEG, ANY_LINEARITY = 10.0, 0.05
 """The most that a rig file allows."""
 
 
-def writable(path: Path, flag: str, overwrite: bool) -> Path:
-    """Found out now, and not after minutes of measuring."""
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder. Give {flag} the name of a file.")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path}: already exists. Add --overwrite, or change {flag}.")
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise InputError(f"{path}: its folder is missing or read-only. Change {flag}.")
-    return path
+def _with_changes(table: Table, changes: Mapping[str, Any]) -> Table:
+    layers = (override_layer("measured", key, value) for key, value in changes.items())
+    return merged([Layer("the rig", table), *layers])
+
+
+def _changed(rig: Rig, changes: Mapping[str, Any]) -> Rig:
+    return parse(Rig, _with_changes(rig.model_dump(exclude_none=True), changes), dotted)
 
 
 class Job:
@@ -54,6 +53,7 @@ class Job:
         self.setup = load(None, rig, STILL_SCENE | dict(overrides or {}), seed=seed)
         self.rig = self.setup.rig
         """The rig file, with what has been found so far."""
+        self.file, self._path = RigFile(rig), rig
         self.changes: dict[str, Any] = {}
         self.at_deg = confirmed_angles(at_deg, self.rig)
         self._home_deg: YawPitch | None = None
@@ -76,9 +76,18 @@ class Job:
             notes=list(self.setup.notes),
             versions=versions(),
         )
+        if not (self.physical_head or self.physical_camera):
+            self.result.notes.append(
+                "This was the simulator. Name your own rig with --rig FILE or --port PORT."
+            )
+
+    @property
+    def own_table(self) -> Table:
+        """What the user set, and what has been found. Defaults stay defaults."""
+        return _with_changes(merged(self.setup.rig_layers[1:]), self.changes)
 
     def learn(self, changes: Mapping[str, Any]) -> None:
-        self.rig = changed(self.rig, changes)
+        self.rig = _changed(self.rig, changes)
         self.changes |= changes
 
     def announce(self, moves: str) -> None:
@@ -138,12 +147,12 @@ class Job:
             at_deg = at_deg or YawPitch._make(sum(each[:2]) / 2 for each in limits)
         tolerant = self.on_each_axis("max_disagreement_deg", lambda _: ANY_DISAGREEMENT_DEG)
         with self._runner(tolerant, at_deg) as runner:
-            self.sees = runner.camera.rides_on_head
+            self.sees, self.abilities = runner.camera.rides_on_head, runner.abilities
             yield Bench(runner, self.habits, None)
 
     @contextmanager
     def _runner(self, meanwhile: Mapping[str, Any], at_deg: YawPitch | None) -> Iterator[Runner]:
-        plan = Plan(self.setup._replace(rig=changed(self.rig, meanwhile)), aimed=False)
+        plan = Plan(self.setup._replace(rig=_changed(self.rig, meanwhile)), aimed=False)
         with plan.connect(at_deg) as runner:
             began_s = runner.now_s
             try:
@@ -156,6 +165,7 @@ class Job:
         """Keeps the result however the block ends. A fault becomes the verdict "error"."""
         result = self.result
         if out is not None:
+            names.spare_inputs(out, self._path)
             result.folder = names.result_folder(out, result.procedure, overwrite, FILES)
             result.save()
         try:

@@ -15,10 +15,7 @@ class Ledger:
     def __init__(self, job: Job) -> None:
         self._job = job
         self.uncertainty: dict[str, float] = {}
-        self.comments = {
-            "calibration": "The camera's mode. A run in another is warned that this is stale.",
-            "calibration.uncertainty": "One standard deviation of each measured key.",
-        }
+        self.comments: dict[str, str] = {}
 
     def enter(
         self,

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from slewbench.hw.addresses import redacted
 from slewbench.hw.head import FIRST_REPLY_S
-from slewbench.hw.protocols import native_codec, pelco_codec
+from slewbench.hw.protocols import native_codec, pelco_codec, visca_codec
 from slewbench.hw.rig import TurntableSettings
 from slewbench.hw.serial_link import PORT_ERRORS, SerialLink
 from slewbench.tracker.errors import RigFault
@@ -38,6 +38,7 @@ def probes(turntable: TurntableSettings) -> dict[str, Probe]:
     pelco = pelco_codec.Frame(address, pelco_codec.QUERY[0])
     if ACTIVE_BYTES.intersection(bytes(pelco)[1:]) and turntable.protocol.lower() != "pelco-d":
         pelco = pelco._replace(address=1)
+    visca_address = address if address < 4 else 1  # higher ones are bytes that GRBL obeys
     return {
         "grbl": Probe(b"?", lambda heard: bool(re.search(rb"<[A-Z][\w:]+\|[MW]Pos:", heard))),
         "native": Probe(
@@ -52,7 +53,7 @@ def probes(turntable: TurntableSettings) -> dict[str, Probe]:
         ),
         # The lone FF ends whatever the other probes have left unfinished.
         "visca": Probe(
-            bytes((0xFF, 0x80 + (address if address < 4 else 1), 0x09, 0x06, 0x12, 0xFF)),
+            visca_codec.END + visca_codec.to_camera(visca_address, visca_codec.ASK_POSITION),
             lambda heard: bool(re.search(rb"[\x90-\xf0]\x50[\x00-\x0f]{8,9}\xff", heard)),
         ),
     }

@@ -41,11 +41,11 @@ class Stroke(NamedTuple):
 
 def make_strokes(bench: Bench) -> list[Stroke]:
     """Also learns the rig's habits."""
-    strokes, lags_s = [], []
-    for given, speeds in zip(bench.rig.turntable.axes, bench.abilities.speeds_deg_s, strict=True):
-        if speeds and not given.speeds_deg_s:  # a guessed table can be ten times too slow
-            bench.habits.gentle_deg_s = min(bench.habits.gentle_deg_s, speeds[0])
-    for axis in (0, 1):
+    strokes, lags_s, gentle_deg_s = [], [], []
+    for axis, speeds in enumerate(bench.abilities.speeds_deg_s):
+        # A guessed table can be ten times too slow, and on one axis alone.
+        guessed = () if bench.rig.turntable.axes[axis].speeds_deg_s else speeds
+        bench.habits.gentle_deg_s = min((RATE_DEG_S, *guessed))
         stroke, lag_s = _stroke(bench, axis, REACH_DEG)
         witnessed = stroke.shift_px is not None or stroke.pots_deg != (None, None)
         if witnessed and not stroke.moved:  # the motor may only have crossed its backlash
@@ -53,6 +53,8 @@ def make_strokes(bench: Bench) -> list[Stroke]:
             bench.habits.take_up_deg = 4 * REACH_DEG
         strokes.append(stroke)
         lags_s.append(lag_s)
+        gentle_deg_s.append(bench.habits.gentle_deg_s)
+    bench.habits.gentle_deg_s = min(gentle_deg_s)
     if any(stroke.picture_moved for stroke in strokes):
         bench.habits.lag_s = max(lags_s) + LAG_MARGIN_S + 1 / bench.rig.camera.fps
     return strokes

@@ -63,7 +63,10 @@ def calibrate(
     no_report: NoReport = False,
     json: common.Json = False,
 ) -> None:
-    """Measure the rig, over any still and textured scene, into a rig file."""
+    """Measure the rig into a rig file.
+
+    Aim the camera at a still, textured scene some metres away.
+    """
     with common.working():
         from slewbench.bench import calibrating
 
@@ -90,7 +93,7 @@ def accept(
     """Test the rig against the specification in its file."""
     with common.working():
         from slewbench.bench import accepting
-        from slewbench.bench.job import writable
+        from slewbench.destinations import writable
         from slewbench.reports.folder import write_whole
 
         if junit:
@@ -158,10 +161,11 @@ def _print(result: "BenchResult", no_report: bool) -> None:
             typer.echo("\n    ".join([finding.doubt, *toml_lines(finding.alternative)]))
     for note in result.notes:
         typer.echo(note)
-    why = "The head was sent a stop." if result.verdict == "error" else result.headline
+    stopped = "The head was sent a stop." if result.rig_time_s else "Nothing was moved."
+    why = stopped if result.verdict == "error" else result.headline
     typer.echo(f"{_label(result.verdict.upper(), 0)} {why}")
     if result.rig_file:
-        typer.echo(f"Rig file: {result.rig_file}")
+        typer.echo(f"Use the rig file with: --rig {result.rig_file}")
     assert result.folder is not None
     typer.echo(f"Record: {result.folder}" if no_report else f"Report: {result.folder / REPORT}")
 

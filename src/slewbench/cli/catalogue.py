@@ -8,7 +8,7 @@ from slewbench.cli import common
 
 
 def show(json: common.Json = False) -> None:
-    """List the bundled scenarios, trackers, controllers, protocols and metrics."""
+    """List the built-in scenarios, parts and metrics."""
     with common.working():
         from slewbench.loading import installed
         from slewbench.plugins import CONTROLLERS, TRACKERS

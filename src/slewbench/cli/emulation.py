@@ -3,12 +3,17 @@
 import json as json_module
 import signal
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from slewbench.cli import common
+from slewbench.destinations import writable
 from slewbench.tracker.errors import InputError
+
+if TYPE_CHECKING:
+    from slewbench.emulator.serving import Emulator
+    from slewbench.hw.rig import TurntableSettings
 
 ANY_FREE_PORT = "127.0.0.1:0"
 
@@ -38,9 +43,10 @@ def emulate(
     rig: common.RigFile = None,
     seed: common.Seed = None,
     assignments: common.Assignments = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the log.")] = False,
     json: common.Json = False,
 ) -> None:
-    """Serve the simulated rig on real ports, in real time, until stopped."""
+    """Serve the simulated rig on real ports, until stopped."""
     with common.working():
         from slewbench.emulator.serving import Emulator
         from slewbench.progress import compile_notice
@@ -48,6 +54,8 @@ def emulate(
 
         if listen and pty:
             raise InputError("--listen and --pty both place the turntable. Give one.")
+        if log:
+            writable(log, "--log", overwrite)
         # A rig file written for the client serves here too: its ports are not ours to open.
         served = {"rig.camera.source": "sim", "rig.turntable.port": "sim"}
         overrides = common.overrides(assignments) | served
@@ -59,23 +67,24 @@ def emulate(
             )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with emulator:
-        box = [round(value) for value in emulator.first_box or ()]
-        turntable, camera = setup.truth.turntable, emulator.stream and emulator.stream.address
-        if json:
-            served_at = {"port": emulator.port.address, "camera": camera, "box": box}
-            typer.echo(
-                json_module.dumps(
-                    served_at | {"protocol": turntable.protocol, "baud": turntable.baud}
-                )
-            )
-        else:
-            typer.echo(
-                f"Turntable: {emulator.port.address} ({turntable.protocol}, {turntable.baud} baud)"
-            )
-            if camera:
-                typer.echo(
-                    f"Camera:    {camera} (the car starts at --box {','.join(map(str, box))})"
-                )
-            typer.echo("Ctrl-C stops.")
+        _announce(emulator, setup.truth.turntable, json)
         with common.working(interrupted="Stopped."):
             emulator.serve()
+
+
+def _announce(emulator: "Emulator", turntable: "TurntableSettings", json: bool) -> None:
+    port, camera = emulator.port.address, emulator.stream and emulator.stream.address
+    box = [round(value) for value in emulator.first_box or ()]
+    yaw_deg, pitch_deg = at_deg = [round(angle, 1) + 0.0 for angle in emulator.start_deg]
+    if json:
+        served = {"port": port, "camera": camera, "box": box, "at_deg": at_deg}
+        link = {"protocol": turntable.protocol, "baud": turntable.baud}
+        typer.echo(json_module.dumps(served | link))
+        return
+    link_text = f"{turntable.protocol} at {turntable.baud} baud"
+    typer.echo(f"Turntable: {port} ({link_text}; it starts at --at={yaw_deg:g},{pitch_deg:g})")
+    if camera:
+        typer.echo(f"Camera:    {camera} (the car starts at --box {','.join(map(str, box))})")
+    source = f" --set rig.camera.source={camera}" if camera else ""
+    typer.echo(f"In another terminal, try: slewbench check --port {port}{source}")
+    typer.echo("Ctrl-C stops.")

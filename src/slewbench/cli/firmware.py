@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from slewbench.cli import common
-from slewbench.tracker.errors import InputError
+from slewbench.destinations import writable
 
 
 def firmware(
@@ -22,16 +22,15 @@ def firmware(
     old_bootloader: Annotated[
         bool, typer.Option("--old-bootloader", help="Flash at 57600 baud, as many Nanos need.")
     ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
 ) -> None:
-    """Build the ATmega328P firmware for the native protocol, and flash it if asked."""
+    """Build the turntable's Arduino firmware, and flash it if asked."""
     with common.working():
         from slewbench.hw.firmware import build
 
         hex_file = build.image(baud, "--baud")
         if out:
-            if out.exists():
-                raise InputError(f"{out}: already exists. Remove it, or give --out another name.")
-            out.write_bytes(hex_file.read_bytes())
+            writable(out, "--out", overwrite).write_bytes(hex_file.read_bytes())
     typer.echo(f"Built for {baud} baud: {out or hex_file}")
     if flash:
         with common.working():

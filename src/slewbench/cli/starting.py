@@ -21,7 +21,10 @@ def init(
     ] = None,
     jobs: campaign.Jobs = None,
 ) -> None:
-    """Write a starter project: a scenario, a rig, a tracker, a baseline and a CI workflow."""
+    """Write a starter project, ready for CI.
+
+    It has a scenario, a rig, a tracker, a baseline and a workflow.
+    """
     with common.working():
         from slewbench.starter.project import write_project
 
@@ -38,7 +41,7 @@ def schema(
         typer.Option(metavar="DIR", help="Write all: DIR/schemas/*.json and DIR/reference.md."),
     ] = None,
 ) -> None:
-    """Print a file's JSON Schema, for an editor, or the reference of every key."""
+    """Print a JSON Schema, or the reference of every key."""
     with common.working():
         from slewbench import reference
 

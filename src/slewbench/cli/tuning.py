@@ -54,9 +54,9 @@ def tune(
     timeout: campaign.Timeout = campaign.TIMEOUT_S,
     json: common.Json = False,
 ) -> None:
-    """Search a controller's settings on the simulator, and write a rig file with the best.
+    """Find a controller's best settings, and write a rig file.
 
-    No port or camera is opened, whatever the rig file names.
+    It runs on the simulator. No port or camera is opened, whatever the rig file names.
     """
     with common.working():
         from slewbench.tuning.tune import tune as run_tune

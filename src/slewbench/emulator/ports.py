@@ -38,8 +38,9 @@ def listening(flag: str, address: str) -> socket.socket:
     try:
         return socket.create_server((host.strip("[]") or LOOPBACK, int(port)), family=family)
     except OSError as error:
+        why = str(error.strerror).partition(" (")[0]  # the rest repeats the address
         raise InputError(
-            f"{flag} {address}: {error.strerror}. Choose another, or port 0 for any free one."
+            f"{flag} {address}: {why}. Choose another, or port 0 for any free one."
         ) from None
 
 

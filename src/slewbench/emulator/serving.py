@@ -25,7 +25,6 @@ from slewbench.sim.camera import SimCamera
 from slewbench.sim.truth import Aim
 from slewbench.sim.turntable.table import Turntable
 from slewbench.sim.turntable.wired import WiredTurntable
-from slewbench.tracker.errors import InputError
 from slewbench.tracker.pixels import Levels
 from slewbench.tracker.types import STILL
 
@@ -54,8 +53,7 @@ class Emulator(ExitStack):
         self._setup, self._hold_s = setup, hold_s
         device = device_of(setup.truth.turntable, setup.name_truth_key)
         self._world = world = World(setup)
-        if log and log.exists():
-            raise InputError(f"{log}: already exists. Remove it, or give --log another name.")
+        self.start_deg = world.start_deg
         self.first_box = world.scene.shoot(0.0, Aim(world.start_deg, STILL)).truth.box
         self._env = simpy.Environment()
         self._table = Turntable(setup.truth.turntable, world.start_deg, 0.0, setup.scenario.seed)
@@ -74,7 +72,7 @@ class Emulator(ExitStack):
             stack.callback(self._turntable.close)
             if log:
                 self._env.process(
-                    self._log(stack.enter_context(log.open("x", 1, "utf-8", newline="")))
+                    self._log(stack.enter_context(log.open("w", 1, "utf-8", newline="")))
                 )
             self.push(stack.pop_all())
         self._env.process(self._perform())

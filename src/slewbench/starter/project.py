@@ -84,8 +84,8 @@ def _checked(source: str) -> str:
     """A bare name would install whatever a stranger had published under it."""
     if not _SOURCE.fullmatch(source) or _has_secret(source):
         raise InputError(
-            "--source: give git+https://HOST/PATH@VERSION, a wheel's address, or a path in the "
-            "repository such as ./vendor/slewbench, with no password in it."
+            "--source: give a Git address as pip takes it (git+https://HOST/PATH), a wheel's "
+            "address, or a path in the repository such as ./vendor/slewbench, with no password."
         )
     return source
 

@@ -11,17 +11,19 @@ from slewbench.campaigns import fingerprints
 from slewbench.campaigns.executor import Executor
 from slewbench.campaigns.job import STALL_S, Job, Outcome, base_job
 from slewbench.campaigns.journal import resumable
+from slewbench.destinations import writable
 from slewbench.hw.rig import SIM
 from slewbench.progress import progress_bar, say
 from slewbench.reports import tune_result as names
-from slewbench.reports.folder import RIG, write_whole
+from slewbench.reports.folder import RIG, spare_inputs
 from slewbench.reports.summary import versions
 from slewbench.reports.tune_result import Showing, TuneResult
+from slewbench.rig_files import RigFile
+from slewbench.scenarios.layers import Table, merged
 from slewbench.scenarios.loader import Setup
 from slewbench.scenarios.trust import CONNECTIONS
 from slewbench.tracker.errors import Fault, InputError
 from slewbench.tracker.settings import parse
-from slewbench.tuning import rig_file
 from slewbench.tuning.course import Course, Options, with_options
 from slewbench.tuning.knobs import Knob, knobs_for
 from slewbench.tuning.margin import delay_margin
@@ -63,25 +65,30 @@ def tune(
     """
     named = [scenarios] if isinstance(scenarios, str | Path) else list(scenarios)
     file = Path(out) if out is not True and Path(out).suffix.lower() == ".toml" else None
-    _check_options(runs, smoothness, seeds, file, overwrite)
+    _check_options(runs, smoothness, seeds)
+    if file:
+        writable(file, "--out", overwrite)
+    else:
+        spare_inputs(out, rig)
     simulated = {f"rig.{part}.{key}": SIM for part, key in CONNECTIONS}
     bases = [
         base_job(each, rig, tracker, controller, seed, overrides, timeout_s).but(simulated)
         for each in named or [RANDOM_DRIVES]
     ]
     setups = [job.setup() for job in bases]
+    original = RigFile(rig)
     name, start, usual = _controller(setups)
     knobs = knobs_for(name, search or {})
     with ExitStack() as stack:
         executor = stack.enter_context(Executor(jobs, cluster))
         _vet(executor, bases, knobs)
-        plan: dict[str, Any] = {
+        plan = {
             "kind": "tune",
             "runs": runs,
             "smoothness": smoothness,
             "ranges": knobs,
+            "set-up": [fingerprints.of_job(job) for job in bases],
         }
-        plan |= {"set-up": [fingerprints.of_job(job) for job in bases]}
         journal = None
         if file is None:
             journal = stack.enter_context(resumable(out, "tune", plan, names.FILES, overwrite))
@@ -121,23 +128,18 @@ def tune(
             folder=journal and journal.folder,
             rig_file=file or Path(journal.folder if journal else "", RIG),
         )
-    _write(result, Path(rig) if rig else None, report)
+    of_the_file = [each for each in setups[0].rig_layers if rig and each.source == str(Path(rig))]
+    _write(result, original, merged(of_the_file), report)
     return result
 
 
-def _check_options(
-    runs: int | None, smoothness: float, seeds: int, file: Path | None, overwrite: bool
-) -> None:
+def _check_options(runs: int | None, smoothness: float, seeds: int) -> None:
     if runs is not None and not 1 <= runs <= MOST_RUNS:
         raise InputError(f"--runs {runs}: give a number from 1 to {MOST_RUNS}.")
     if not 1 <= seeds <= MOST_RUNS:
         raise InputError(f"--seeds {seeds}: give a number from 1 to {MOST_RUNS}.")
     if not 0 <= smoothness < math.inf:
         raise InputError(f"--smoothness {smoothness:g}: give 0 or more; {SMOOTHNESS} is usual.")
-    if file and file.exists() and not (overwrite and file.is_file()):
-        raise InputError(f"{file}: already exists. Add --overwrite, or change --out.")
-    if file and not file.parent.is_dir():
-        raise InputError(f"{file.parent}: no such folder. Make it, or change --out.")
 
 
 def _controller(setups: Sequence[Setup]) -> tuple[str, Options, Options]:
@@ -193,14 +195,9 @@ def _notes(setups: Sequence[Setup], knobs: Mapping[str, Knob], best: Options) ->
     return notes
 
 
-def _write(result: TuneResult, original: Path | None, report: bool) -> None:
-    comment = f"From `slewbench tune`: {result.after.text} on new seeds."
-    document = rig_file.tuned_rig(
-        original, result.rig_file.parent, result.controller, result.after.settings, comment
-    )
-    # A result folder gets passed around, which a rig file named by its owner need not be.
-    if result.folder and rig_file.remove_passwords(document):
-        result.notes.append(f"The password was left out of {RIG}. Put it back before use.")
-    write_whole(result.rig_file, document.as_string())
+def _write(result: TuneResult, original: RigFile, table: Table, report: bool) -> None:
+    table = table | {"controller": {"name": result.controller, **result.after.settings}}
+    comments = {"controller": f"From `slewbench tune`: {result.after.text} on new seeds."}
+    result.notes += original.save_as(result.rig_file, table, comments, shared=bool(result.folder))
     if result.folder:
         names.write_result(result, result.folder, report)

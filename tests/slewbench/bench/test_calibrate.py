@@ -1,12 +1,10 @@
 import json
-import tomllib
 
 import numpy as np
 import pytest
 
 import slewbench
 from slewbench.bench import speeds
-from slewbench.bench.rig_file import commented
 from slewbench.bench.takes import Trace
 from slewbench.rigs.cameras import RenderedCamera
 from slewbench.rigs.connect import Plan
@@ -179,14 +177,6 @@ def test_a_file_that_cannot_be_written_is_refused_before_any_move(cli, write, tr
     mine = write("mine.toml", "# mine")
     assert cli("calibrate", "--out", out).exit_code == 2
     assert (mine.read_text(), true_angles) == ("# mine", [])
-
-
-def test_a_commented_table_reads_back_the_same():
-    table = {
-        "a": {"b.c": 'say "x"\n', "long": [[0.5, 1.25]] * 40, "d": {"e": [{"f": 1}]}},
-        "g": True,
-    }
-    assert tomllib.loads(commented(table, "two\nlines", {"a.long": "why " * 60})) == table
 
 
 def test_a_load_waits_while_the_motor_crosses_the_play():

@@ -124,3 +124,20 @@ def test_a_password_reaches_no_output_and_markup_stays_text(cli, tmp_path):
     assert "hunter2" not in ran.output + "".join(written)
     assert "&lt;script&gt;" in (page := (tmp_path / "out/report.html").read_text("utf-8"))
     assert "<script>" not in page
+
+
+def test_the_rig_file_is_not_lost_to_an_overwritten_result(cli, write):
+    write("first/summary.json", "{}")
+    rig = write("first/rig.toml", "# mine")
+    for command in ("check", "tune"):
+        ran = cli(command, "--rig", rig, "--out", "first", "--overwrite")
+        assert (ran.exit_code, rig.read_text()) == (2, "# mine")
+
+
+@pytest.mark.parametrize(("protocol", "step"), [("grbl", "--at 0,0"), ("pelco-d", "calibrate")])
+def test_it_says_what_the_head_needs_before_a_run(small, protocol, step):
+    simulated, needed = slewbench.check(
+        overrides=small | {"rig.turntable.protocol": protocol}
+    ).notes
+    assert "simulator" in simulated
+    assert step in needed
