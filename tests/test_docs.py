@@ -1,39 +1,175 @@
-"""The docs' examples work. A comment before a block marks it as a file, commands or Python."""
+"""The docs' examples work.
+
+Every `sh` and `python` block of a page is run, in order, at the sizes in SMALL, and in a folder that
+starts with the files of plugins.md. Python has `slewbench` imported. HTML comments just above a block
+change that:
+
+    file: NAME       save the block, of any language, as that file
+    exit: 1 0        each command's status, if not all are 0
+    before: COMMAND  run this first, to make what the text takes for granted; `after:` likewise
+    parse: REASON    it cannot run here, so slewbench only parses its command lines
+
+Benchmarks are never run, and need no mark: the script must exist and know the options.
+"""
 
 import re
 import runpy
 import shlex
 import socket
+import subprocess
+import sys
 import threading
+import tomllib
+from collections import defaultdict, namedtuple
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer
 
 import slewbench
+from slewbench.cli import app
+from slewbench.hw.rig import Rig
+from slewbench.scenarios.schema import Scenario
+from slewbench.tracker.settings import dotted, parse
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-MARKED = re.compile(r"<!-- (file|run|python):? ?(.*?) ?-->\n```\w*\n(.*?)```", re.DOTALL)
+COMMANDS = typer.main.get_command(app).commands
+SMALL = {
+    r"slewbench suite .*": r"\g<0> --seeds 1 --jobs 1",
+    r"slewbench init .*": r"\g<0> --jobs 1",
+    r"slewbench sweep .*": r"\g<0> --seeds 1 --set duration_s=0.2 --jobs 1",
+    r"--samples \d+": "--samples 3",
+    r"slewbench falsify .*": r"\g<0> --runs 8 --failures 1 --shrink-runs 2 --jobs 1",
+    r"runs=\d+": "runs=4, failures=1, shrink_runs=2, jobs=1, overrides={'duration_s': 2}",
+    r"slewbench tune field-failure.*": r"\g<0> --runs 24 --seeds 2 --jobs 1",
+    r"slewbench tune (?!field).*": r"\g<0> --runs 4 --seeds 2 --set duration_s=1 --jobs 1",
+    r"slewbench run .*--out runs/poles.*": r"\g<0> --set duration_s=0.3",
+    r"slewbench run .*--view.*": r"\g<0> --set duration_s=5",
+    r"slewbench (check|calibrate) .*": r"\g<0> --set rig.camera={size_px=[200,150],fps=15}",
+}
+Block = namedtuple("Block", "marks language text")
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def marked_blocks(page):
-    return MARKED.findall(page.read_text(encoding="utf-8"))
+def blocks(page):
+    found = re.findall(r"^((?:<!--.*\n)*)```(\w*)\n((?s:.*?))```", page.read_text("utf-8"), re.M)
+    for comments, language, text in found:
+        marks = defaultdict(str, re.findall(r"<!-- (\w+):? ?(.*?) ?-->", comments))
+        assert marks.keys() <= {"file", "exit", "before", "after", "parse"}, comments
+        yield Block(marks, language, text)
 
 
-@pytest.mark.parametrize("page", [*filter(marked_blocks, PAGES)], ids=lambda page: page.name)
-def test_the_examples_run(page, cli, write):
-    for kind, argument, text in marked_blocks(page):
-        if kind == "file":
-            write(argument, text)
-        elif kind == "python":
-            runpy.run_path(str(write("example.py", text)))
-        for line in text.replace("\\\n", " ").splitlines() if kind == "run" else ():
-            ran = cli(*shlex.split(line, comments=True)[1:])
-            assert str(ran.exit_code) in (argument or "0").split(), (line, ran.output)
+def files(page):
+    return {block.marks["file"]: block.text for block in blocks(page) if block.marks["file"]}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def commands(text):
+    lines = re.split(r"\n|&&", text.replace("\\\n", " "))
+    return [words for line in lines if (words := shlex.split(line, comments=True))]
+
+
+def small(text):
+    for pattern, replacement in SMALL.items():
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def is_run(block):
+    left_out = block.marks["parse"] or "python benchmarks/" in block.text
+    return block.marks["file"] or (block.language in ("sh", "python") and not left_out)
+
+
+@pytest.fixture
+def on_free_ports():
+    @cache
+    def free_address(written):
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            return f"127.0.0.1:{server.getsockname()[1]}"
+
+    return lambda text: re.sub(r"127\.0\.0\.1:\d+", lambda at: free_address(at[0]), text)
+
+
+@pytest.fixture
+def shell(cli, spawn, on_free_ports, monkeypatch, request):
+    """Runs one command as a reader would, but with no display."""
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+
+    def run(words, status=0):
+        line = on_free_ports(shlex.join(words))
+        assert "/dev/" not in line, "give a block that names a device a `parse:` mark"
+        if "firmware" in line:
+            request.getfixturevalue("toolchain")
+        match shlex.split(small(line)):
+            case ["cd", folder]:
+                monkeypatch.chdir(folder)
+            case ["slewbench", "emulate", *options]:
+                server = spawn("emulate", *options)
+                assert server.stdout.readline(), server.stderr.read()
+            case ["slewbench", *options]:
+                ran = cli(*options)
+                assert ran.exit_code == status, (line, ran.output)
+            case ["pytest", *_]:
+                subprocess.run([sys.executable, "-m", *words], check=True)
+            case ["cp" | "rm" | "touch", *_]:
+                subprocess.run(words, check=True)
+            case _:
+                pytest.fail(f"{line}: cannot be run here, so give its block a `parse:` mark")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(map(is_run, blocks(page)))], ids=lambda page: page.name
+)
+def test_the_examples_run(page, shell, on_free_ports):
+    for name, text in files(ROOT / "docs/plugins.md").items():
+        Path(name).write_text(text, "utf-8")
+    for marks, language, text in filter(is_run, blocks(page)):
+        for words in commands(marks["before"]):
+            shell(words)
+        if marks["file"]:
+            Path(marks["file"]).write_text(on_free_ports(text), "utf-8")
+        elif language == "python":
+            Path("example.py").write_text(small(text), "utf-8")
+            runpy.run_path("example.py", {"slewbench": slewbench})
+        else:
+            statuses = marks["exit"].split() or [0] * len(commands(text))
+            for words, status in zip(commands(text), statuses, strict=True):
+                shell(words, int(status))
+        for words in commands(marks["after"]):
+            shell(words)
+
+
+@each_page
+def test_the_commands_parse(page):
+    for words in commands("".join(block.text for block in blocks(page) if block.language == "sh")):
+        if "slewbench" in words:
+            name, *options = words[words.index("slewbench") + 1 :]
+            COMMANDS[name].make_context(name, options)
+
+
+@each_page
+def test_the_toml_is_a_rig_or_a_scenario(page):
+    for table in (tomllib.loads(block.text) for block in blocks(page) if block.language == "toml"):
+        parse(Rig if table.keys() <= Rig.model_fields.keys() else Scenario, table, dotted)
+
+
+@each_page
+def test_the_options_named_in_the_text_exist(page):
+    text = page.read_text("utf-8")
+    for name, rest in re.findall(r"`(?:slewbench )?(\w+) ([^`\n]*)`", text):
+        if name in COMMANDS:
+            known = {flag for option in COMMANDS[name].params for flag in option.opts}
+            assert set(re.findall(r"--[\w-]+", rest)) <= known, (name, rest)
+    for script, rest in re.findall(r"python (benchmarks/\S+\.py)([^`\n]*)", text):
+        source = (ROOT / script).read_text("utf-8")
+        assert all(flag in source for flag in re.findall(r"--[\w-]+", rest)), (script, rest)
+
+
+@each_page
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
@@ -44,9 +180,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_worked_protocol_drives_a_head(write):
-    [source] = [
-        text for _, name, text in marked_blocks(ROOT / "docs/plugins.md") if name == "lines.py"
-    ]
+    source = files(ROOT / "docs/plugins.md")["lines.py"]
     angles_deg = [6.0, -9.0]
 
     def be_a_head(server):
