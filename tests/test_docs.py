@@ -1,8 +1,8 @@
 """The docs' examples work.
 
-Every `sh` and `python` block of a page is run, in order, at the sizes in SMALL, and in a folder that
-starts with the files of plugins.md. Python has `slewbench` imported. HTML comments just above a block
-change that:
+Every `sh` and `python` block of a page is run, in order, at the sizes in SMALL, in a folder that
+starts with the files of plugins.md. Python has `slewbench` imported. HTML comments just above a
+block change that:
 
     file: NAME       save the block, of any language, as that file
     exit: 1 0        each command's status, if not all are 0

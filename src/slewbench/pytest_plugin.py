@@ -163,6 +163,7 @@ def run_scenario(request: pytest.FixtureRequest) -> Callable[..., "Result"]:
         keywords = options | keywords
         job = base_job(scenario, keywords["rig"], None, None, None, keywords.get("overrides"))
         excuse = job.setup().scenario.expected_failure
+        keywords["overrides"] = job.overrides  # with which the rig was found to be simulated
         result: Result = slewbench.run(scenario, **keywords)
         if excuse and result.verdict == "fail":
             pytest.xfail(excuse)

@@ -19,7 +19,7 @@ from slewbench.tracker.errors import RigFault
 from slewbench.tracker.types import AXES
 
 SMALL_MOVES = "Each axis will turn less than 2° from where it stands, slowly, and come back."
-NOT_ON_THE_HEAD = "the picture is drawn from the head's own angles"
+NOT_ON_THE_HEAD = "no camera rides on the head"
 _POTENTIOMETER_FAULTS = {
     "open-potentiometer": "reads a supply rail",
     "noisy-potentiometer": "jumps about by degrees",
