@@ -65,12 +65,13 @@ def find_scenario(scenario: str | Path) -> Path:
     path = Path(scenario)
     if not path.is_file() and str(scenario).lower() in bundled_names():
         return BUNDLED / f"{str(scenario).lower()}.toml"
-    if not path.is_file():
-        raise InputError(
-            f"{scenario}: not a file, and not a bundled scenario. "
-            + suggest(str(scenario), [*bundled_names(), *map(str, path.parent.glob("*.toml"))])
-        )
-    return path
+    if path.is_file():
+        return path
+    names = [*bundled_names(), *map(str, path.parent.glob("*.toml"))]
+    raise InputError(
+        f"{scenario}: not a file, and not a bundled scenario. "
+        + suggest(str(scenario), names, "Check the path, or see `slewbench list`.")
+    )
 
 
 def load(

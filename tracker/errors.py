@@ -47,8 +47,8 @@ class PluginFault(Fault):
     """The traceback of what it raised, as text, which can cross between processes."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or all of them when none is near."""
+def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that offers the nearest choice, or if none is near, `otherwise` or them all."""
     names = sorted(choices)
     by_case = {name.lower(): name for name in names}
     near = get_close_matches(word.lower(), by_case, n=1) or [
@@ -57,4 +57,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     nearest = [by_case[name] for name in near]
     if not names:
         return "Remove it."
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+    return otherwise or f"Choose from: {', '.join(names)}."

@@ -14,7 +14,7 @@ FIRST_REACH = 0.9
 REACH_PER_S = 2.0
 """How far a hidden object can stray from its expected place, in boxes."""
 PART_REACH = 1.8
-WHOLE_MISFIT = 0.35
+WHOLE_SHARE, WHOLE_MISFIT = 0.75, 0.35
 """Its nose can show past a post while its tail is still in hand, but all of it cannot."""
 SAME_RIVAL = 0.8
 """In boxes, from where it was last seen."""
@@ -66,7 +66,8 @@ class Rivals:
         if known := self.near(expected.at(candidate.x, candidate.y)):
             self._places_px[known[0]] += FOLLOW_RATE * (place_px - self._places_px[known[0]])
             return True
-        is_whole = seen.outline.misfit < WHOLE_MISFIT
+        is_large = candidate.size_px > WHOLE_SHARE * self._whole_px
+        is_whole = is_large and seen.outline.misfit < WHOLE_MISFIT
         reach = (FIRST_REACH if is_whole else PART_REACH) + REACH_PER_S * self._since_covered_s
         # In the object's whole size: by now its box may have shrunk to the sliver that showed.
         shrunk = expected.size_px / max(self._whole_px, expected.size_px)

@@ -12,7 +12,9 @@ from slewbench.campaigns.isolation import Breakdown
 from slewbench.command_line import repeat_command
 from slewbench.hw.rig import SIM
 from slewbench.reports.summary import Summary
+from slewbench.scenarios.layers import read_layer
 from slewbench.scenarios.loader import Setup, load
+from slewbench.scenarios.trust import CONNECTIONS, physical_parts
 from slewbench.tracker.errors import InputError
 
 STALL_S, MAX_STALL_S = 60.0, 86_400
@@ -59,11 +61,11 @@ class Job(BaseModel):
         setup = load(
             self.scenario, self.rig, self.overrides, self.tracker, self.controller, self.seed
         )
-        for part, key in (("camera", "source"), ("turntable", "port")):
+        for part, key in CONNECTIONS:
             if getattr(getattr(setup.rig, part), key) != SIM:
                 raise InputError(
                     f"{setup.name_rig_key((part, key))}: a campaign runs unattended, so it never "
-                    f"uses a physical rig. Add --set rig.{part}.{key}=sim, or use `slewbench run`."
+                    "uses a physical rig. Remove the key, or use `slewbench run`."
                 )
         return setup
 
@@ -131,9 +133,15 @@ def base_job(
         tracker=tracker,
         controller=controller,
         seed=seed,
-        overrides=dict(overrides or {}),
+        overrides=_simulated(rig) | dict(overrides or {}),
         stall_s=timeout_s,
     )
+
+
+def _simulated(rig: str | Path | None) -> dict[str, Any]:
+    """Overrides that put the simulator in place of a rig file's port and camera."""
+    physical = () if rig is None else physical_parts(read_layer(Path(rig)).table)
+    return {f"rig.{part}.{key}": SIM for part, key in CONNECTIONS if part in physical}
 
 
 def checks_something(setup: Setup) -> bool:

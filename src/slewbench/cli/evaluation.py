@@ -117,7 +117,7 @@ def export(
     overwrite: common.Overwrite = False,
     json: common.Json = False,
 ) -> None:
-    """Save a simulated run as an annotated sequence: PNG frames and true boxes."""
+    """Save a simulated run as PNG frames with true boxes."""
     with common.working():
         from slewbench import exporting
 

@@ -39,7 +39,7 @@ def explain(
     timeout: campaign.Timeout = campaign.TIMEOUT_S,
     json: common.Json = False,
 ) -> None:
-    """Name the cause of a failed run, by making one thing ideal at a time."""
+    """Name the cause of a failed run."""
     with common.working("Interrupted."):
         from slewbench.failures.explain import explain as explain_run
 

@@ -35,7 +35,7 @@ def falsify(
         int | None, typer.Option(metavar="N", help="Fixes the search. Default: the scenario's.")
     ] = None,
 ) -> None:
-    """Search for runs that break an expectation, and shrink each to a scenario file.
+    """Search for failing runs, and shrink each to a scenario file.
 
     With no ranges declared, the usual ones are searched. To resume, or to go on with more --runs,
     repeat the command with the same --out.

@@ -23,7 +23,7 @@ def track(
     no_video: Annotated[bool, typer.Option("--no-video", help="Write the boxes only.")] = False,
     json: common.Json = False,
 ) -> None:
-    """Run a tracker on footage, and write its boxes as CSV and an annotated video."""
+    """Run a tracker on footage, and write its boxes and a video."""
     with common.working():
         from slewbench import tracking
         from slewbench.scenarios.loader import load_tracker

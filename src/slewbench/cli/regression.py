@@ -45,7 +45,7 @@ def suite(
         Path | None, typer.Option(metavar="FILE", help="Put a copy of junit.xml here.")
     ] = None,
 ) -> None:
-    """Run scenarios over several seeds, and hold them against a baseline."""
+    """Run scenarios over several seeds, against a baseline."""
     with common.working():
         from slewbench.campaigns.suite import suite as run_suite
         from slewbench.reports.folder import write_whole
@@ -113,7 +113,7 @@ def compare(
     overwrite: common.Overwrite = False,
     json: common.Json = False,
 ) -> None:
-    """Overlay two runs or two suites, and say where B is better or worse than A."""
+    """Say where run or suite B is better or worse than A."""
     with common.working("Interrupted."):
         from slewbench.reports import comparison
         from slewbench.reports.summary import shown

@@ -42,7 +42,7 @@ def replay(
     overwrite: common.Overwrite = False,
     json: common.Json = False,
 ) -> None:
-    """Feed a recording through today's code, and show the first frame that differs.
+    """Rerun a recording, and show the first frame that differs.
 
     No port or camera is opened, and no code that the folder names is loaded.
     """

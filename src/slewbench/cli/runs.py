@@ -41,7 +41,7 @@ def run(
     ] = False,
     json: common.Json = False,
 ) -> None:
-    """Run one scenario in closed loop, and give a verdict and a report."""
+    """Run one scenario in closed loop, for a verdict and a report."""
     with common.working():
         from slewbench import running
 

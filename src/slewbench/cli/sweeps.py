@@ -45,7 +45,7 @@ def sweep(
         str, typer.Option(metavar="NAME", help="The metric to draw. The CSV files have all.")
     ] = "pointing_rms_deg",
 ) -> None:
-    """Vary keys over a grid or distributions, or find the operating envelope.
+    """Vary keys over many runs, or find the operating envelope.
 
     To resume, repeat the command with the same --out.
     """

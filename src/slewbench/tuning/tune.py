@@ -12,7 +12,6 @@ from slewbench.campaigns.executor import Executor
 from slewbench.campaigns.job import STALL_S, Job, Outcome, base_job
 from slewbench.campaigns.journal import resumable
 from slewbench.destinations import writable
-from slewbench.hw.rig import SIM
 from slewbench.progress import progress_bar, say
 from slewbench.reports import tune_result as names
 from slewbench.reports.folder import RIG, spare_inputs
@@ -21,7 +20,6 @@ from slewbench.reports.tune_result import Showing, TuneResult
 from slewbench.rig_files import RigFile
 from slewbench.scenarios.layers import Table, merged
 from slewbench.scenarios.loader import Setup
-from slewbench.scenarios.trust import CONNECTIONS
 from slewbench.tracker.errors import Fault, InputError
 from slewbench.tracker.settings import parse
 from slewbench.tuning.course import Course, Options, with_options
@@ -70,9 +68,8 @@ def tune(
         writable(file, "--out", overwrite)
     else:
         spare_inputs(out, rig)
-    simulated = {f"rig.{part}.{key}": SIM for part, key in CONNECTIONS}
     bases = [
-        base_job(each, rig, tracker, controller, seed, overrides, timeout_s).but(simulated)
+        base_job(each, rig, tracker, controller, seed, overrides, timeout_s)
         for each in named or [RANDOM_DRIVES]
     ]
     setups = [job.setup() for job in bases]

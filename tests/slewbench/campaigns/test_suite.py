@@ -205,3 +205,9 @@ def test_a_fingerprint_follows_meaning_and_not_spelling(tmp_path):
 def test_the_bundled_baseline_matches_the_bundled_scenarios():
     stored = {name: entry.fingerprint for name, entry in read_baseline(BUNDLED_BASELINE).items()}
     assert stored == {name: fingerprints.of_scenario(name) for name in bundled_names()}
+
+
+def test_the_simulator_stands_in_for_the_port_and_camera_of_a_rig_file(project, slewbench_says):
+    Path("bench.toml").write_text('Camera.source = "absent.avi"\n[turntable]\nport = "absent"\n')
+    suite = json.loads(slewbench_says(f"{SUITE} --rig bench.toml --seeds 1 --json"))
+    assert [case["status"] for case in suite["cases"]] == ["pass"]

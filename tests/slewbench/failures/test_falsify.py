@@ -221,3 +221,10 @@ def test_text_for_a_users_code_goes_in_the_command_and_not_the_file(drive, write
     rig = job.setup().rig
     assert (rig.tracker.options, rig.turntable.options) == ({"model": "a.pkl"}, {"map": "b.pkl"})
     assert ".pkl" not in Path(job.scenario).read_text(encoding="utf-8")
+
+
+def test_a_car_that_starts_hidden_is_not_a_finding(drive):
+    wall = {"scene.occluders": [{"position_m": [-0.8, 5.0], "size_m": [1.0, 0.1, 1.0]}]}
+    assert any("out of sight" in note for note in slewbench.run(drive, overrides=wall).notes)
+    with pytest.raises(InputError, match=r"No point in the ranges.*out of sight"):
+        slewbench.falsify(drive, {"car.speed_m_s": (1.8, 2.0)}, overrides=wall, runs=2, out="found")
