@@ -255,3 +255,13 @@ def test_misuse_is_explained():
         slewbench.create_tracker("fusion").update(GROUND)
     with pytest.raises(InputError, match="hidden_below"):
         slewbench.create_tracker("fusion", hidden_below=0.9)
+
+
+def test_follows_a_turn_that_is_made_beside_a_parked_twin():
+    """A neighbour that never touches the object is no reason to hold a course."""
+    twin = START._replace(x=150, y=150)
+    boxes = slide(40, 2.0)
+    boxes += [boxes[-1]._replace(x=boxes[-1].x - n * n / 20, w=48 + n / 2) for n in range(1, 40)]
+    seen = follow([scene(twin, box) for box in boxes])
+    assert max(map(error_px, seen, boxes[1:])) < 4
+    assert seen[-1].box.w == pytest.approx(boxes[-1].w, rel=0.12)

@@ -62,7 +62,7 @@ def _room(box: Box, blob: Box, is_alone: bool) -> Sequence[float]:
     """Both are in cells of the window. A blob that runs out of it twice is part scenery."""
     runs_out = blob.x == 0, blob.x + blob.w == CELLS, blob.y == 0, blob.y + blob.h == CELLS
     if sum(runs_out) > 1:
-        return [0.0 if is_out else math.inf for is_out in runs_out]
+        return [0.0] * 4
     if is_alone:
         return UNBOUNDED
     across = box.x - blob.x, blob.x + blob.w - box.x - box.w

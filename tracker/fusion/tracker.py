@@ -43,6 +43,7 @@ HASTE_PER_TUG = 200.0
 MAX_HASTE = 6.0
 CROWD_DISTINCTNESS = (0.25, 0.55)
 """Low, because a neighbour of the same colours is itself what lowers the distinctness."""
+CROWDED_ABOVE = 0.4
 CROWDED_LEARNING = 0.1
 CROWDED_RESIZING = 0.35
 PLAIN_ABOVE = 0.7
@@ -245,7 +246,8 @@ class _Track:
         change = appearance.views.change(seen.view, seen.pose)
         resizing = trust * (1 - wariness * (1 - CROWDED_RESIZING))
         is_plain = self._plainness > PLAIN_ABOVE
-        room = self._crowd.room if is_plain else UNBOUNDED
+        trusts_blobs = is_plain or crowding * self._framing.outline_trust > CROWDED_ABOVE
+        room = self._crowd.room if trusts_blobs else UNBOUNDED
         pose, tug = self._framing.fit(seen, change, resizing, wariness, room)
         if cut_off:  # the edge's pixels are repeated outwards, which looks like growth
             most_w, most_h = max(seen.pose.w, self._first.w), max(seen.pose.h, self._first.h)
