@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from slewbench.tracker.fusion.appearance import Sighting, in_patch
 from slewbench.tracker.fusion.features import CELL_PX
 from slewbench.tracker.fusion.fourier import CELLS
+from slewbench.tracker.jit import kernel
 from slewbench.tracker.types import Box
 
 BLOB_LEVEL = 0.45
@@ -46,27 +48,56 @@ class Blobs(NamedTuple):
         outline = seen.outline
         level = outline.around + BLOB_LEVEL * outline.contrast
         coloured = seen.silhouette.fill(CELL_PX, CELL_PX) > level
-        count, labels, stats, _ = cv2.connectedComponentsWithStats(coloured.view(np.uint8))
+        count, labels = cv2.connectedComponents(coloured.view(np.uint8))
         box = Box(*(value / CELL_PX for value in in_patch(seen.pose, seen.window)))
-        boxed = np.bincount(box.bounds(*labels.shape).crop(labels).ravel(), minlength=count)
-        inside, areas = boxed[1:] / (box.w * box.h), stats[1:, cv2.CC_STAT_AREA] / (box.w * box.h)
-        is_own, room = inside > OWN_SHARE, UNBOUNDED
-        if is_own.any():
-            main = Box(*stats[1 + inside.argmax(), :4].tolist())
-            room = _room(box, main, is_alone=(areas > JOINED_AREA).sum() < 2)
-        spill, neighbour = (areas - inside)[is_own].sum(), areas[~is_own].max(initial=0.0)
-        return cls(float(spill), float(neighbour), room)
+        tallies = np.zeros((count, 6), np.int64)
+        _tally(np.asarray(labels, np.int32), *box.bounds(CELLS, CELLS), tallies)
+        blobs, cells = [_Blob(*each) for each in tallies[1:].tolist()], box.w * box.h
+        own = [blob for blob in blobs if blob.boxed > OWN_SHARE * cells]
+        spill = sum(blob.cells - blob.boxed for blob in own) / cells
+        neighbour = max((blob.cells for blob in blobs if blob not in own), default=0) / cells
+        is_alone = sum(blob.cells > JOINED_AREA * cells for blob in blobs) < 2
+        return cls(spill, neighbour, _room(box, max(own), is_alone) if own else UNBOUNDED)
 
 
-def _room(box: Box, blob: Box, is_alone: bool) -> Sequence[float]:
-    """Both are in cells of the window. A blob that runs out of it twice is part scenery."""
-    runs_out = blob.x == 0, blob.x + blob.w == CELLS, blob.y == 0, blob.y + blob.h == CELLS
-    if sum(runs_out) > 1:
+class _Blob(NamedTuple):
+    """In cells of the window."""
+
+    boxed: int
+    cells: int
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+
+@kernel
+def _tally(
+    labels: NDArray[np.int32],
+    left: int,
+    top: int,
+    right: int,
+    bottom: int,
+    blobs: NDArray[np.int64],
+) -> None:
+    blobs[:, 2:4] = CELLS
+    for row in range(CELLS):
+        for column in range(CELLS):
+            blob = blobs[labels[row, column]]
+            blob[0] += left <= column < right and top <= row < bottom
+            blob[1] += 1
+            blob[2], blob[3] = min(blob[2], column), min(blob[3], row)
+            blob[4], blob[5] = max(blob[4], column + 1), row + 1
+
+
+def _room(box: Box, blob: _Blob, is_alone: bool) -> Sequence[float]:
+    """A blob that runs out of the window on two sides is partly scenery."""
+    if (blob.left, blob.top, CELLS - blob.right, CELLS - blob.bottom).count(0) > 1:
         return [0.0] * 4
     if is_alone:
         return UNBOUNDED
-    across = box.x - blob.x, blob.x + blob.w - box.x - box.w
-    down = box.y - blob.y, blob.y + blob.h - box.y - box.h
+    across = box.x - blob.left, blob.right - box.x - box.w
+    down = box.y - blob.top, blob.bottom - box.y - box.h
     sides = (across, box.w), (down, box.h)
     return [max(cells + 1, 0) / size for gaps, size in sides for cells in gaps]
 
