@@ -31,7 +31,8 @@ class FusionSettings(Settings):
     )
     search: bool = Field(True, description="Look over the whole picture for a hidden object.")
     glance: bool = Field(
-        True, description="While all is calm, follow every other frame by the close-up alone."
+        True,
+        description="While all is calm, follow up to two frames in three by the close-up alone.",
     )
     resize: bool = Field(True, description="Follow the object's size, shape and angle.")
     rotate: bool = Field(True, description="Follow an object that turns in the picture's plane.")

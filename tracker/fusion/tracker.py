@@ -177,7 +177,8 @@ class _Track:
     def _follow_glance(
         self, glance: Glance, excerpt: Excerpt, hint: Hint, expected: Pose
     ) -> Observation:
-        place, self._glance = glance.locate(excerpt, expected), None
+        place = glance.locate(excerpt, expected)
+        self._glance = glance if place and glance.may_repeat else None
         if place is None:
             return self._observation(0.0, self._coast(excerpt, hint, expected))
         place = self._motion.settled(hint, *place, expected.size_px)
