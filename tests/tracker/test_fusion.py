@@ -162,17 +162,17 @@ def test_reads_nothing_outside_its_window():
 
 
 @pytest.mark.parametrize("glance", [True, False])
-def test_glancing_shrinks_every_other_window_of_a_calm_scene(glance):
+def test_glancing_shrinks_two_windows_in_three_of_a_calm_scene(glance):
     tracker = slewbench.create_tracker("fusion", glance=glance)
     tracker.init(scene(START), START)
     are_small = []
     for box in slide(40, 1.0):
         are_small.append(tracker.window().w < 1.5 * START.w)
         assert error_px(tracker.update(scene(box)), box) < 1
-    assert sum(are_small[-10:]) == (5 if glance else 0)
+    assert sum(are_small[-12:]) == (8 if glance else 0)
 
 
-@pytest.mark.parametrize("frames", [20, 21])
+@pytest.mark.parametrize("frames", [20, 21, 22])
 def test_an_object_that_vanishes_is_missed_at_once_whether_looked_or_glanced_at(frames):
     assert follow([scene(START)] * frames + [GROUND])[-1].state is State.OCCLUDED
 
