@@ -1,91 +1,110 @@
 """Video files, encoded in a thread so that a loop on the wall clock never waits for them."""
 
-import queue
-import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from slewbench.reports import folder as names
-from slewbench.reports.quiet import no_native_stderr
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.types import Image
+
+if TYPE_CHECKING:
+    from av.video.stream import VideoStream
 
 QUEUED_BYTES = 48 << 20
 HELD_BACK_BYTES = 6 << 20
 """The most that Matroska and FFmpeg keep in memory before it reaches the disk."""
+BITS_PER_PIXEL = 0.25
+KEY_FRAME_EVERY_S = 2.0
+_VP8_OPTIONS = {"deadline": "realtime", "cpu-used": "-8"}
+"""A negative speed is fixed, where a positive one would follow the machine's load."""
 
 
-class VideoFile:
-    """By default VP8 in WebM: the one codec that browsers play and OpenCV's wheels can write.
+class _EncoderThread:
+    """With `may_skip`, a frame that finds the queue full is left out; otherwise it waits.
 
-    With `may_skip`, a frame that finds the queue full is left out; otherwise it waits.
+    What a write raises, such as a full disk, comes out of a later `offer` or of `close`.
     """
 
-    def __init__(self, path: Path, fps: float, codec: str = "VP80", may_skip: bool = False) -> None:
-        self._path, self._fps, self._codec, self._may_skip = path, fps, codec, may_skip
-        self._thread: threading.Thread | None = None
+    def __init__(self, write: Callable[[Image, int], None], may_skip: bool) -> None:
+        self._write, self._may_skip = write, may_skip
+        self._thread = ThreadPoolExecutor(1)
+        self._queued: deque[Future[None]] = deque()
 
-    def add(self, picture: Image) -> bool:
-        """Append a frame, which must not be changed afterwards. False if it was skipped."""
-        if self._thread is None:
-            self._queue: queue.Queue[Image | None] = queue.Queue(QUEUED_BYTES // picture.nbytes + 2)
-            self._thread = threading.Thread(
-                target=self._encode, args=(self._open(picture),), daemon=True
-            )
-            self._thread.start()
-        if self._may_skip and self._queue.full():
+    def offer(self, picture: Image, number: int) -> bool:
+        """False if it was skipped. The picture must not be changed afterwards."""
+        queued, room = self._queued, QUEUED_BYTES // picture.nbytes + 2
+        while queued and (queued[0].done() or (len(queued) >= room and not self._may_skip)):
+            queued.popleft().result()
+        if len(queued) >= room:
             return False
-        self._queue.put(picture)
+        queued.append(self._thread.submit(self._write, _even(picture), number))
         return True
 
     def close(self) -> None:
-        if self._thread is not None:
-            self._queue.put(None)
-            self._thread.join()
-            self._thread = None
-
-    def _open(self, first: Image) -> cv2.VideoWriter:
-        codec, size = cv2.VideoWriter.fourcc(*self._codec), _even(first).shape[1::-1]
-        depth = cv2.CV_16U if first.dtype == np.uint16 else cv2.CV_8U
-        options = [
-            cv2.VIDEOWRITER_PROP_IS_COLOR,
-            first.ndim == 3,
-            cv2.VIDEOWRITER_PROP_DEPTH,
-            depth,
-        ]
-        with no_native_stderr():  # OpenCV says that WebM has no tag for VP8, then writes it
-            writer = cv2.VideoWriter(
-                str(self._path.resolve()),
-                cv2.CAP_FFMPEG,
-                codec,
-                self._fps,
-                size,
-                list(map(int, options)),
-            )
-        if not writer.isOpened():
-            raise InputError(f"{self._path}: this OpenCV cannot write it. Use its pip wheel.")
-        return writer
-
-    def _encode(self, writer: cv2.VideoWriter) -> None:
-        while (picture := self._queue.get()) is not None:
-            self._write(writer, _even(picture))
-        writer.release()
-
-    def _write(self, writer: cv2.VideoWriter, picture: Image) -> None:
-        writer.write(picture)
+        self._thread.shutdown()
+        for write in self._queued:
+            write.result()
 
 
 def _even(picture: Image) -> Image:
-    """OpenCV would cut off an odd last row or column; repeat it instead."""
+    """Codecs keep colour for blocks of 2×2, so an odd last row or column is repeated."""
     height_px, width_px = picture.shape[:2]
     if height_px % 2 or width_px % 2:
         return cv2.copyMakeBorder(picture, 0, height_px % 2, 0, width_px % 2, cv2.BORDER_REPLICATE)
     return picture
 
 
-class CameraRecorder(VideoFile):
+class BrowserVideo:
+    """VP8 in WebM. PyAV writes it, as OpenCV cannot ask for libvpx's real-time mode."""
+
+    def __init__(self, folder: Path, fps: float, may_skip: bool = False) -> None:
+        self._path, self._fps = folder / names.VIDEO, fps
+        self._encoder = _EncoderThread(self._write, may_skip)
+        self._stream: VideoStream | None = None
+        self._number = -1
+
+    def add(self, picture: Image, t_s: float) -> None:
+        """A BGR picture and its time since the first, so that a gap plays as a gap."""
+        self._number = max(round(t_s * self._fps), self._number + 1)
+        self._encoder.offer(picture, self._number)
+
+    def close(self) -> None:
+        try:
+            self._encoder.close()
+        finally:
+            if self._stream:
+                with self._stream.container as file:
+                    file.mux(self._stream.encode())
+
+    def _write(self, picture: Image, number: int) -> None:
+        import av  # slow to import, and most runs have no video
+
+        if self._stream is None:
+            height_px, width_px = picture.shape[:2]
+            # An absolute path cannot be taken for a URL.
+            self._stream = av.open(self._path.absolute(), "w").add_stream(
+                "libvpx",
+                Fraction(self._fps).limit_denominator(1001),
+                _VP8_OPTIONS,
+                width=width_px,
+                height=height_px,
+                bit_rate=round(BITS_PER_PIXEL * width_px * height_px * self._fps),
+                gop_size=round(KEY_FRAME_EVERY_S * self._fps),
+                thread_count=1,  # libvpx's threads spin, which is ten times slower on busy cores
+            )
+        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        frame.pts = number
+        self._stream.container.mux(self._stream.encode(frame))
+
+
+class CameraRecorder:
     """The frames that the tracker saw, in Matroska, which stays readable if the run is killed.
 
     A CSV beside it gives each one's number in frames.csv.
@@ -94,40 +113,50 @@ class CameraRecorder(VideoFile):
     def __init__(
         self, folder: Path, fps: float, lossless: bool, budget_mb: float, may_skip: bool
     ) -> None:
-        super().__init__(
-            folder / names.CAMERA, round(fps), "FFV1" if lossless else "mp4v", may_skip
-        )
+        self._path, self._fps, self._lossless = folder / names.CAMERA, round(fps), lossless
         self._budget_bytes = budget_mb * 1e6
+        self._encoder = _EncoderThread(self._write, may_skip)
+        self._writer = cv2.VideoWriter()
         self._index = (folder / names.CAMERA_INDEX).open("w", 1, "utf-8", newline="")
         self._index.write("frame\n")
-        self._numbers: queue.SimpleQueue[int] = queue.SimpleQueue()
         self._full = False
         self._said: set[str] = set()
 
     def offer(self, number: int, image: Image) -> str | None:
         """Returns a problem, the first time that it arises."""
-        if image.dtype == np.uint16:
-            self._codec = "FFV1"  # the one that has 16 bits
+        if not self._writer.isOpened():
+            self._open(image)
         if self._full:
             problem = "The video reached host.video_budget_mb, so recording stopped."
-        elif self._may_skip and self._thread and self._queue.full():
-            problem = "The video encoder cannot keep up, so some frames are not recorded."
-        else:
-            self._numbers.put(number)
-            self.add(image)
+        elif self._encoder.offer(image, number):
             return None
+        else:
+            problem = "The video encoder cannot keep up, so some frames are not recorded."
         is_new = problem not in self._said
         self._said.add(problem)
         return problem if is_new else None
 
     def close(self) -> None:
-        super().close()
-        self._index.close()
+        try:
+            self._encoder.close()
+        finally:
+            self._writer.release()
+            self._index.close()
 
-    def _write(self, writer: cv2.VideoWriter, picture: Image) -> None:
-        number = self._numbers.get()
+    def _open(self, first: Image) -> None:
+        is_deep = first.dtype == np.uint16  # only FFV1 has 16 bits
+        codec = cv2.VideoWriter.fourcc(*("FFV1" if self._lossless or is_deep else "mp4v"))
+        options = [
+            *(cv2.VIDEOWRITER_PROP_IS_COLOR, int(first.ndim == 3)),
+            *(cv2.VIDEOWRITER_PROP_DEPTH, cv2.CV_16U if is_deep else cv2.CV_8U),
+        ]
+        name, size_px = str(self._path.resolve()), _even(first).shape[1::-1]
+        if not self._writer.open(name, cv2.CAP_FFMPEG, codec, self._fps, size_px, options):
+            raise InputError(f"{self._path}: this OpenCV cannot write it. Use its pip wheel.")
+
+    def _write(self, picture: Image, number: int) -> None:
         size_bytes = self._path.stat().st_size + HELD_BACK_BYTES + picture.nbytes
         self._full = self._full or size_bytes > self._budget_bytes
         if not self._full:
-            writer.write(picture)
+            self._writer.write(picture)
             self._index.write(f"{number}\n")

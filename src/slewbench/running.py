@@ -18,7 +18,7 @@ from slewbench.progress import compile_notice, progress_bar, say
 from slewbench.reports import folder as names
 from slewbench.reports.record import Record
 from slewbench.reports.summary import Summary, versions
-from slewbench.reports.video import CameraRecorder, VideoFile
+from slewbench.reports.video import BrowserVideo, CameraRecorder
 from slewbench.rigs.connect import Plan
 from slewbench.scenarios.loader import Setup, load
 from slewbench.scribe import Result, Scribe
@@ -221,7 +221,7 @@ def _start_filming(
     if not plan.rendered:
         record.write_rig(_resolved(rig, parts))
     if video:
-        scribe.video = VideoFile(record.folder / names.VIDEO, fps, may_skip=not plan.in_lockstep)
+        scribe.video = BrowserVideo(record.folder, fps, may_skip=not plan.in_lockstep)
     # Only what nobody touched, in lock-step, can be drawn again.
     if rig.host.video_budget_mb and (lossless or attended or not plan.in_lockstep):
         scribe.recorder = CameraRecorder(

@@ -18,7 +18,7 @@ from slewbench.reports.metrics import score
 from slewbench.reports.overlay import annotated
 from slewbench.reports.record import Record
 from slewbench.reports.summary import Incident, Summary, Timing
-from slewbench.reports.video import CameraRecorder, VideoFile
+from slewbench.reports.video import BrowserVideo, CameraRecorder
 from slewbench.rigs.runner import MAX_EVENTS, Capture
 from slewbench.scenarios.schema import Scenario
 from slewbench.stopwatch import Stopwatch
@@ -47,7 +47,7 @@ class Scribe:
         self.rig = rig
         self.stopwatch = Stopwatch()
         self.key_frames: KeyFrames | None = None
-        self.video: VideoFile | None = None
+        self.video: BrowserVideo | None = None
         self.recorder: CameraRecorder | None = None
         self.progress: Callable[[float], None] = lambda t_s: None
         self.announce: Callable[[str], None] = lambda text: None
@@ -96,7 +96,8 @@ class Scribe:
         self.progress(t_s - self._first_s)
         if self.video:
             self.stopwatch.lap("record")
-            self.video.add(annotated(frame.image, self._levels, situation.seen, t_s))
+            picture = annotated(frame.image, self._levels, situation.seen, t_s)
+            self.video.add(picture, t_s - self._first_s)
             self.stopwatch.lap("video")
         self._frame_count += 1
         if self._frame_count == WARM_UP_FRAMES:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median_high
 from time import perf_counter
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from slewbench.reports import folder as names
 from slewbench.reports.frames import csv_line
 from slewbench.reports.overlay import annotated
 from slewbench.reports.summary import UNFINISHED
-from slewbench.reports.video import VideoFile
+from slewbench.reports.video import BrowserVideo
 from slewbench.sim.footage import Clip
 from slewbench.tracker.errors import Fault
 from slewbench.tracker.interfaces import Tracker
@@ -55,9 +56,7 @@ class Tracked:
             "error": self.error,
             "frames": len(self.observations),
             "states": {state.value: states[state] for state in State},
-            "median_update_ms": sorted(self.update_ms)[len(self.update_ms) // 2]
-            if self.update_ms
-            else None,
+            "median_update_ms": median_high(self.update_ms) if self.update_ms else None,
         }
 
     def save_summary(self) -> None:
@@ -102,11 +101,7 @@ def track(
         if folder:
             boxes = stack.enter_context((folder / names.BOXES).open("w", 1, "utf-8", newline=""))
             boxes.write(csv_line(BOX_COLUMNS))
-            film = (
-                stack.enter_context(closing(VideoFile(folder / names.VIDEO, clip.fps)))
-                if video
-                else None
-            )
+            film = stack.enter_context(closing(BrowserVideo(folder, clip.fps))) if video else None
         levels = Levels(clip.first)
         try:
             for number, (image, seen) in enumerate(_follow(clip, start, part, result.update_ms)):
@@ -115,7 +110,7 @@ def track(
                 if boxes:
                     boxes.write(csv_line((number, t_s, seen.state, seen.confidence, *seen.box)))
                 if film:
-                    film.add(annotated(image, levels, seen, t_s, optical_centre=False))
+                    film.add(annotated(image, levels, seen, t_s, optical_centre=False), t_s)
                 advance(number + 1)
             result.error = None
         except Fault as fault:

@@ -1,7 +1,7 @@
 """Bytes from outside may be refused with a message, but may never crash or upset anything.
 
 Under pytest this runs the cases that have broken something, and a few seeded ones. To fuzz, install
-atheris and run: python tests/fuzz/test_fuzzed.py TARGET [libFuzzer options]
+atheris and run: python tests/fuzz/test_fuzzed.py TARGET [CORPUS] [libFuzzer options]
 """
 
 import contextlib
@@ -28,15 +28,27 @@ from hypothesis import strategies as st
 with instrumented:
     from slewbench import InputError, RigFault
     from slewbench.hw.journal import Traffic
+    from slewbench.hw.protocols import grbl_codec, native_codec, pelco_codec, visca_codec
     from slewbench.hw.rig import Rig
     from slewbench.rigs.protocols import PROTOCOLS
     from slewbench.rigs.runner import Lockstep
     from slewbench.rigs.sim_head import SimHead
+    from slewbench.sim.faults import ScheduledFault
     from slewbench.sim.footage import read_boxes
     from slewbench.sim.turntable.table import Turntable
     from slewbench.sim.world.drive import Drive
     from slewbench.sim.world.settings import CarSettings
     from slewbench.tracker.types import YawPitch
+
+TO_HOST, CONNECTED, CABLE_CUT, SLOWLY = 1, 2, 4, 8
+"""Bits of a link case's first byte. With the cable cut, the host hears nothing but the case."""
+PAUSE = b"\xf0\xf0"
+DECODERS = {
+    "native": native_codec.Decoder,
+    "pelco-d": partial(pelco_codec.Decoder, 1),
+    "visca": partial(visca_codec.Decoder, 0x81, 0x90),
+    "grbl": grbl_codec.Decoder,
+}
 
 
 def sealed(protocol, data):
@@ -48,23 +60,36 @@ def sealed(protocol, data):
     return b"\xff" + body + bytes([sum(body) % 256]) if protocol == "pelco-d" else b""
 
 
+def unsealed(protocol, frame):
+    """What a fuzzer can change and still have heard."""
+    return frame[{"native": slice(1, -5), "pelco-d": slice(2, -1)}.get(protocol, slice(None))]
+
+
 def link(protocol, data, listener=lambda entry: None):
-    """The first byte says which end hears the rest, and whether before or after the handshake."""
+    """One end of a running link hears the pieces of `data`, among the other end's own bytes."""
+    mode = data[0] if data else 0
+    pieces = [piece + sealed(protocol, piece) for piece in data[1:].split(PAUSE)[:8]]
+    decoder = DECODERS[protocol]()
+    in_pieces = [message for piece in pieces for message in decoder.feed(piece)]
+    assert in_pieces == DECODERS[protocol]().feed(b"".join(pieces))
+
     rig = Rig.model_validate({"turntable": {"protocol": protocol}})
     table = Turntable(rig.turntable, YawPitch(0.0, 0.0), 0.0, 1)
     head = SimHead(
         rig, PROTOCOLS[protocol].driver(rig.turntable), table, PROTOCOLS[protocol].device, 0.0, 1
     )
-    runner, mode = Lockstep(rig, head, 0.0), data[0] if data else 0
+    runner = Lockstep(rig, head, 0.0)
     runner.listeners.append(listener)
     with contextlib.suppress(RigFault):
-        if mode & 2:
+        if mode & CONNECTED:
             runner.wait_for_position()
-        for piece in data[1:].split(b"\xf0")[:8]:
+        if mode & CABLE_CUT and mode & TO_HOST:
+            head.begin([ScheduledFault(kind="link-outage")])
+        for piece in pieces:
             runner.request(YawPitch(3.0, -2.0))
-            runner.wait(0.03)
-            (head._receive if mode & 1 else head._turntable.write)(piece + sealed(protocol, piece))
-        runner.wait(0.1)
+            runner.wait(0.2 if mode & SLOWLY else 0.03)
+            (head._receive if mode & TO_HOST else head._turntable.write)(piece)
+        runner.wait(0.7 if mode & SLOWLY else 0.1)
     assert all(abs(rate) <= 10 for each in runner.history.commands for rate in each.rates_deg_s)
     assert all(math.isfinite(angle) for fix in runner.history.fixes for angle in fix.angles_deg)
     assert all(map(math.isfinite, table.angles_deg(runner.now_s)))
@@ -118,22 +143,55 @@ def test_any_bytes(target, data):
     TARGETS[target](SAMPLES.get(target, b"") + data)
 
 
+WORDS = {
+    "grbl": [
+        *rb"$J= $$ $X $H $I $1= $10= $11= $13=1 $20=1 $21=1 $22=1 $100= $110= $120= $130=".split(),
+        *rb"G0 G1 G20 G53 G90 G91 X-1 Y99999999 F600 .000001 ( ; ! ~ ? ok error:15 ALARM:1".split(),
+        *rb"<Idle| <Jog| <Run| <Alarm| <Hold:0| WPos: |Bf:1, 9999999.999 ALARM:3".split(),
+        *(b"\n", b"\x18", b"\x85", b"Grbl 1"),
+    ],
+    "visca": [
+        bytes.fromhex(packet)
+        for packet in (
+            *("8101060218140001020300000a0bff", "8101060301010f0f0f0f00000000ff", "81010604ff"),
+            *("8121ff", "883001ff", "88010001ff", "81090002ff", "9038ff", "906002ff", "906141ff"),
+        )
+    ],
+    "pelco-d": [bytes.fromhex(body) for body in ("004b1194", "004d8a00", "001e3fff", "00598ca0")],
+    "annotations": [*b'nan inf 1e308 1e-320 # " ; | #N/A'.split(), b"\t", b"\xef\xbb\xbf"],
+    "path": [*b'nan inf 1e308 1e-9 21600 # " , time t_s x_cm y_mm (ms)'.split(), b"\t", b"\r\n"],
+}
+"""What the seeds lack, and a fuzzer would take long to spell."""
+
+
 def seeds(target):
+    """For a link: what each end says in a short run, a message at a time and all together."""
     if target in SAMPLES:
         return [SAMPLES[target]]
     entries = []
-    link(target, b"\x02\xf0\xf0\xf0", entries.append)
-    return {
-        bytes([(each.direction == "received") | when]) + each.data
-        for each in entries
-        if isinstance(each, Traffic)
-        for when in (0, 2)
-    }
+    link(target, bytes([CONNECTED]) + 3 * PAUSE, entries.append)
+    found = {bytes([CONNECTED]) + word for word in WORDS.get(target, ())}
+    for direction, end in (("sent", 0), ("received", TO_HOST)):
+        said = [
+            unsealed(target, each.data)
+            for each in entries
+            if isinstance(each, Traffic) and each.direction == direction
+        ]
+        for mode in (0, CONNECTED, CABLE_CUT, CONNECTED | CABLE_CUT | SLOWLY):
+            found |= {bytes([end | mode]) + data for data in (*said, PAUSE.join(said))}
+    return found
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as corpus:
-        for number, seed in enumerate(seeds(sys.argv[1])):
-            (Path(corpus) / str(number)).write_bytes(seed)
-        atheris.Setup([sys.argv[0], corpus, *sys.argv[2:]], TARGETS[sys.argv[1]])
+    program, target, *options = sys.argv
+    with tempfile.TemporaryDirectory() as name:
+        corpus, dictionary = Path(name, "corpus"), Path(name, "dictionary")
+        corpus.mkdir()
+        for number, seed in enumerate(seeds(target)):
+            (corpus / str(number)).write_bytes(seed)
+        escaped = (
+            "".join(map(r"\x{:02x}".format, word)) for word in (PAUSE, *WORDS.get(target, ()))
+        )
+        dictionary.write_text("".join(f'"{word}"\n' for word in escaped))
+        atheris.Setup([program, f"-dict={dictionary}", *options, str(corpus)], TARGETS[target])
         atheris.Fuzz()
