@@ -1,8 +1,5 @@
-"""Video files, encoded in a thread so that a loop on the wall clock never waits for them."""
+"""A run's videos: the annotated one for a browser, and the camera's own for a replay."""
 
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,46 +8,19 @@ import cv2
 import numpy as np
 
 from slewbench.reports import folder as names
+from slewbench.reports.write_queue import WriteQueue
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.types import Image
 
 if TYPE_CHECKING:
     from av.video.stream import VideoStream
 
-QUEUED_BYTES = 48 << 20
 HELD_BACK_BYTES = 6 << 20
 """The most that Matroska and FFmpeg keep in memory before it reaches the disk."""
 BITS_PER_PIXEL = 0.25
 KEY_FRAME_EVERY_S = 2.0
 _VP8_OPTIONS = {"deadline": "realtime", "cpu-used": "-8"}
 """A negative speed is fixed, where a positive one would follow the machine's load."""
-
-
-class _EncoderThread:
-    """With `may_skip`, a frame that finds the queue full is left out; otherwise it waits.
-
-    What a write raises, such as a full disk, comes out of a later `offer` or of `close`.
-    """
-
-    def __init__(self, write: Callable[[Image, int], None], may_skip: bool) -> None:
-        self._write, self._may_skip = write, may_skip
-        self._thread = ThreadPoolExecutor(1)
-        self._queued: deque[Future[None]] = deque()
-
-    def offer(self, picture: Image, number: int) -> bool:
-        """False if it was skipped. The picture must not be changed afterwards."""
-        queued, room = self._queued, QUEUED_BYTES // picture.nbytes + 2
-        while queued and (queued[0].done() or (len(queued) >= room and not self._may_skip)):
-            queued.popleft().result()
-        if len(queued) >= room:
-            return False
-        queued.append(self._thread.submit(self._write, _even(picture), number))
-        return True
-
-    def close(self) -> None:
-        self._thread.shutdown()
-        for write in self._queued:
-            write.result()
 
 
 def _even(picture: Image) -> Image:
@@ -66,14 +36,14 @@ class BrowserVideo:
 
     def __init__(self, folder: Path, fps: float, may_skip: bool = False) -> None:
         self._path, self._fps = folder / names.VIDEO, fps
-        self._encoder = _EncoderThread(self._write, may_skip)
+        self._encoder = WriteQueue(self._write, may_skip)
         self._stream: VideoStream | None = None
         self._number = -1
 
     def add(self, picture: Image, t_s: float) -> None:
         """A BGR picture and its time since the first, so that a gap plays as a gap."""
         self._number = max(round(t_s * self._fps), self._number + 1)
-        self._encoder.offer(picture, self._number)
+        self._encoder.offer(_even(picture), self._number)
 
     def close(self) -> None:
         try:
@@ -115,7 +85,7 @@ class CameraRecorder:
     ) -> None:
         self._path, self._fps, self._lossless = folder / names.CAMERA, round(fps), lossless
         self._budget_bytes = budget_mb * 1e6
-        self._encoder = _EncoderThread(self._write, may_skip)
+        self._encoder = WriteQueue(self._write, may_skip)
         self._writer = cv2.VideoWriter()
         self._index = (folder / names.CAMERA_INDEX).open("w", 1, "utf-8", newline="")
         self._index.write("frame\n")
@@ -128,7 +98,7 @@ class CameraRecorder:
             self._open(image)
         if self._full:
             problem = "The video reached host.video_budget_mb, so recording stopped."
-        elif self._encoder.offer(image, number):
+        elif self._encoder.offer(_even(image), number):
             return None
         else:
             problem = "The video encoder cannot keep up, so some frames are not recorded."

@@ -56,4 +56,4 @@ class TurnedScene:
         if box := shot.truth.box:
             centre_px = self._turn @ box.centre + self._shift_px
             box = Box.around(*centre_px.tolist(), *(np.abs(self._turn) @ box[2:]).tolist())
-        return Shot(shot.truth._replace(box=box), draw, shot.gains)
+        return shot._replace(truth=shot.truth._replace(box=box), draw=draw)

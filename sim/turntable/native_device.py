@@ -1,7 +1,7 @@
 """The electronics of a `native` turntable, as docs/protocol.md specifies them."""
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 
 import simpy
 
@@ -12,6 +12,7 @@ from slewbench.sim.turntable.feedback_check import FeedbackCheck
 from slewbench.sim.turntable.mechanics import StepperAxis
 from slewbench.sim.turntable.ramp import StepLimits, ramp
 from slewbench.sim.turntable.table import Turntable
+from slewbench.sim.turntable.watchdog import Watchdog
 
 _AT_LIMIT = int(Flag.YAW_AT_LIMIT), int(Flag.PITCH_AT_LIMIT)
 
@@ -28,9 +29,7 @@ class NativeDevice(Device):
         self._decoder = codec.Decoder()
         self._booted_at_s = env.now
         self._limits: list[StepLimits] = []
-        self._watchdog_s = 0.0
-        self._fed_at_s: float | None = None
-        """When the last rate came; None while the watchdog is not running."""
+        self._watchdog = Watchdog(env, table.settings.watchdog is not False, 0.0, self._time_out)
         self._sequence: int | None = None
         self._events = self._faults = 0
         self._checks = FeedbackCheck(), FeedbackCheck()
@@ -50,11 +49,11 @@ class NativeDevice(Device):
 
     def power_off(self) -> None:
         super().power_off()
-        self._fed_at_s = None
+        self._watchdog.disarm()
 
     def _set_limits(self, message: SetLimits) -> None:
         self._sequence = message.sequence
-        self._watchdog_s = max(message.watchdog_ms, 1) / 1000
+        self._watchdog.period_s = max(message.watchdog_ms, 1) / 1000
         self._limits = [
             self._within_ability(StepLimits(low + origin, high + origin, rate, accel), axis)
             for (low, high, rate, accel), origin, axis in zip(
@@ -80,9 +79,7 @@ class NativeDevice(Device):
         elif self._limits:
             self._sequence = message.sequence
             self._turn(message.yaw_rate, message.pitch_rate)
-            if self._fed_at_s is None and self.table.settings.watchdog is not False:
-                self.env.process(self._watch())
-            self._fed_at_s = self.env.now
+            self._watchdog.feed()
 
     def _turn(self, *rates: int) -> None:
         now_s = self.env.now
@@ -90,15 +87,10 @@ class NativeDevice(Device):
             wanted = rate / codec.RATE_UNITS_PER_STEP_S
             axis.follow(ramp(now_s, *axis.stepping(now_s), wanted, limits))
 
-    def _watch(self) -> Generator[simpy.Event, None, None]:
-        while self._fed_at_s is not None:
-            left_s = self._fed_at_s + self._watchdog_s - self.env.now
-            if left_s > 1e-9:
-                yield self.env.timeout(left_s)
-            else:
-                self._turn(0, 0)
-                self._events |= Flag.WATCHDOG
-                self._fed_at_s = self._sequence = None
+    def _time_out(self) -> None:
+        self._turn(0, 0)
+        self._events |= Flag.WATCHDOG
+        self._sequence = None
 
     def _status(self, sequence: int) -> Status:
         now_s = self.env.now

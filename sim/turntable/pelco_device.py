@@ -13,6 +13,7 @@ from slewbench.hw.protocols import pelco_codec as codec
 from slewbench.hw.protocols.pelco_codec import Frame, PelcoOptions
 from slewbench.sim.turntable.device import Device
 from slewbench.sim.turntable.table import Turntable
+from slewbench.sim.turntable.watchdog import fitted_watchdog
 
 
 class PelcoDevice(Device):
@@ -22,6 +23,7 @@ class PelcoDevice(Device):
         super().__init__(env, table, send)
         self._options = PelcoOptions.model_validate(table.settings.options)
         self._decoder = codec.Decoder(self._options.address)
+        self._watchdog = fitted_watchdog(env, table)
 
     def receive(self, data: bytes) -> None:
         for frame in self._decoder.feed(data):
@@ -32,12 +34,18 @@ class PelcoDevice(Device):
                 continue
             if frame.command in codec.GO_TO:
                 self._go_to(codec.GO_TO.index(frame.command), frame.data)
+                self._watchdog.disarm()
             elif frame.command % 2 == 0:
                 pan_index, tilt_index = frame.data.to_bytes(2)
                 self._turn(0, frame.command, codec.RIGHT, codec.LEFT, pan_index)
                 self._turn(1, frame.command, codec.UP, codec.DOWN, tilt_index)
+                self._watchdog.feed()
             # The general reply's sum is the command's, plus an alarm byte that is always 0 here.
             self._reply(bytes((codec.SYNC, frame.address, 0, bytes(frame)[-1])), when=("all",))
+
+    def power_off(self) -> None:
+        super().power_off()
+        self._watchdog.disarm()
 
     def _reply(self, data: bytes, when: tuple[str, ...]) -> None:
         if self._options.replies in when:

@@ -14,6 +14,7 @@ from slewbench.hw.protocols import visca_codec as codec
 from slewbench.hw.protocols.visca_codec import ViscaOptions
 from slewbench.sim.turntable.device import Device
 from slewbench.sim.turntable.table import Turntable
+from slewbench.sim.turntable.watchdog import fitted_watchdog
 
 LATE_S = 0.01
 """A late completion comes this long after its ACK: just ahead of the next inquiry's reply."""
@@ -35,6 +36,7 @@ class ViscaDevice(Device):
         """A token for the command in each busy socket."""
         self._travelling: int | None = None
         """The socket of a move to a position."""
+        self._watchdog = fitted_watchdog(env, table)
         self._reply(*codec.POWERED_UP)
 
     def receive(self, data: bytes) -> None:
@@ -56,6 +58,7 @@ class ViscaDevice(Device):
 
     def power_off(self) -> None:
         super().power_off()
+        self._watchdog.disarm()
         self._jobs.clear()
 
     def _reply(self, *body: int) -> None:
@@ -97,11 +100,13 @@ class ViscaDevice(Device):
         return self._speeds[axis][min(max(index, 1), len(self._speeds[axis])) - 1]
 
     def _drive(self, indices: bytes, directions: bytes) -> None:
+        self._watchdog.feed()
         for axis, motor in enumerate(self.table.axes):
             rate_deg_s = _SIGNS[axis][directions[axis]] * self._speed_deg_s(axis, indices[axis])
             motor.turn(rate_deg_s, math.inf, self.env.now)
 
     def _go_to(self, counts: tuple[int, int], indices: bytes, relative: bool) -> None:
+        self._watchdog.disarm()
         for axis, motor in enumerate(self.table.axes):
             gap = counts[axis] - (0 if relative else self._count(axis))
             gap_deg = gap / self._options.scales[axis]

@@ -6,6 +6,8 @@ scenario and the head's true angles.
 
 import json
 from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +17,7 @@ import numpy as np
 from slewbench.playback import Recording
 from slewbench.progress import compile_notice, progress_bar
 from slewbench.reports import folder as names
+from slewbench.reports.write_queue import WriteQueue
 from slewbench.sim.footage import OTB_ANNOTATION, PICTURE_FOLDERS, otb_row
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.pixels import MIN_BOX_PX
@@ -22,6 +25,8 @@ from slewbench.tracker.types import Box, Image
 
 MIN_VISIBLE_FRACTION = 0.1
 """A car with less of itself showing is marked absent."""
+PNG_THREADS = 4
+"""Encoding takes about this many times as long as drawing."""
 
 
 def export(
@@ -48,12 +53,21 @@ def export(
         pictures.mkdir(exist_ok=True)
         for old in pictures.glob("[0-9]" * 8 + ".png"):
             old.unlink()
-        with (folder / OTB_ANNOTATION).open("w", 1, "utf-8") as annotation:
+        with (
+            (folder / OTB_ANNOTATION).open("w", 1, "utf-8") as annotation,
+            closing(WriteQueue(partial(_save, pictures), threads=PNG_THREADS)) as queue,
+        ):
             for number, (image, box) in enumerate(_drawn_again(recording), 1):
-                (pictures / f"{number:08d}.png").write_bytes(cv2.imencode(".png", image)[1].data)
+                queue.offer(image, number)
                 annotation.write(otb_row(box))
                 advance(number)
     return folder
+
+
+def _save(folder: Path, image: Image, number: int) -> None:
+    # Sensor noise leaves no repeats worth searching for.
+    png = cv2.imencode(".png", image, (cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_HUFFMAN_ONLY))[1]
+    (folder / f"{number:08d}.png").write_bytes(png.data)
 
 
 def _drawn_again(recording: Recording) -> Iterator[tuple[Image, Box | None]]:
