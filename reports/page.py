@@ -16,7 +16,7 @@ from slewbench.reports.record import read_props
 from slewbench.reports.summary import read_summary
 from slewbench.reports.templates import render
 from slewbench.scenarios.layers import read_layer
-from slewbench.sim.footage import read_picture
+from slewbench.sim.clips import read_picture
 from slewbench.tracker.pixels import Levels
 from slewbench.tracker.settings import dotted, parse
 from slewbench.tracker.types import Box, Observation

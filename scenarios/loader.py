@@ -21,7 +21,7 @@ from slewbench.scenarios.layers import (
     read_layer,
 )
 from slewbench.scenarios.schema import Scenario
-from slewbench.sim.footage import Clip
+from slewbench.sim.clips import Clip
 from slewbench.tracker.errors import InputError, suggest
 from slewbench.tracker.settings import KeyPath, parse
 from slewbench.tracker.types import STILL

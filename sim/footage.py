@@ -1,4 +1,4 @@
-"""Recorded video, and the boxes that annotate it."""
+"""Annotated footage, in the layouts of OTB and VOT."""
 
 import math
 import re
@@ -6,21 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
-
+from slewbench.sim.clips import VIDEO_SUFFIXES, Clip, files_in, natural_order, picture_folder
 from slewbench.sim.tables import Row, Table
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.pixels import first_box
 from slewbench.tracker.types import Box, Image
 
-PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
-VIDEO_SUFFIXES = {
-    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg"),
-    *(".wmv", ".flv", ".ts", ".mts", ".mjpg", ".mjpeg", ".h264", ".gif"),
-}
-PICTURE_FOLDERS = ("img", "color", "ir")
 OTB_ANNOTATION = "groundtruth_rect.txt"
-NOMINAL_FPS = 30.0
 MAX_COORDINATE_PX = 1e6
 SEARCH_DEPTH = 3
 _ANNOTATION_NAMES = (r"groundtruth_rect\.txt", r"groundtruth_rect\.\d+\.txt", r"groundtruth\.txt")
@@ -28,91 +20,6 @@ _WANTED = (
     f"{OTB_ANNOTATION} or groundtruth.txt. Add one, with x,y,w,h for each frame, "
     "or use `slewbench track`, which needs only the first box."
 )
-
-
-def read_picture(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file. Check the name and the folder.")
-    try:
-        picture = cv2.imread(str(path), flags)
-    except cv2.error:  # raised for absurd sizes
-        picture = None
-    if picture is None:
-        raise InputError(f"{path}: cannot be decoded as a picture. Save it as PNG or JPEG.")
-    return picture
-
-
-def _natural(path: Path) -> str:
-    """A key that puts 2.png before 10.png."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.lower())
-
-
-def _picture_folder(folder: Path) -> Path:
-    return next((folder / name for name in PICTURE_FOLDERS if (folder / name).is_dir()), folder)
-
-
-def _files(folder: Path, suffixes: set[str]) -> list[Path]:
-    found = (
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in suffixes and path.is_file() and not path.name.startswith(".")
-    )
-    return sorted(found, key=_natural)
-
-
-class Clip:
-    """A video file, a folder of numbered pictures, or a folder that holds one of those."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._pictures: list[Path] = []
-        self.fps = NOMINAL_FPS
-        if path.is_dir():
-            inner = _picture_folder(path)
-            self._pictures, videos = _files(inner, PICTURE_SUFFIXES), _files(inner, VIDEO_SUFFIXES)
-            if len(videos) == 1 and len(self._pictures) < 2:  # one picture is a thumbnail
-                self.path, self._pictures = videos[0], []
-            elif not self._pictures:
-                raise InputError(
-                    f"{path}: holds no pictures and {len(videos)} videos. "
-                    "Name one video file, or a folder of numbered pictures."
-                )
-        elif not path.is_file():
-            raise InputError(f"{path}: no such file or folder. Check the name.")
-        elif path.suffix.lower() not in VIDEO_SUFFIXES:  # playlists and devices are not footage
-            raise InputError(
-                f"{path}: not a video. Name a folder of pictures, or a file ending in one of "
-                f"{' '.join(sorted(VIDEO_SUFFIXES))}."
-            )
-        self.frame_count = len(self._pictures)
-        """For a video, what its header says, which can be a little off."""
-        if not self._pictures:
-            capture = self._capture()
-            self.frame_count = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-            fps = capture.get(cv2.CAP_PROP_FPS)
-            self.fps = fps if 1 <= fps <= 500 else NOMINAL_FPS
-        first = next(iter(self), None)
-        if first is None:
-            raise InputError(f"{self.path}: cannot be decoded as video. Convert it to H.264 MP4.")
-        self.first = first
-
-    def __iter__(self) -> Iterator[Image]:
-        if self._pictures:
-            size = None
-            for path in self._pictures:
-                picture = read_picture(path, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-                size = size or picture.shape[:2]
-                if picture.shape[:2] != size:
-                    raise InputError(f"{path}: not the size of the pictures before it. Remove it.")
-                yield picture
-        else:
-            capture = self._capture()
-            while (read := capture.read())[0]:
-                yield read[1]
-
-    def _capture(self) -> cv2.VideoCapture:
-        # An absolute path cannot be taken for a URL.
-        return cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
 
 
 class AnnotatedClip(Clip):
@@ -184,17 +91,17 @@ def _annotations(path: Path, parts: tuple[str, ...], depth: int) -> Iterator[Ann
     if files or not path.is_dir():
         return
     # Left out in silence, a sequence would change every mean.
-    has_footage = _picture_folder(path) != path or _files(path, VIDEO_SUFFIXES)
+    has_footage = picture_folder(path) != path or files_in(path, VIDEO_SUFFIXES)
     if parts and has_footage and not (path / "summary.json").exists():  # else a result of ours
         raise InputError(f"{path}: has footage but no {_WANTED}")
-    for inner in sorted(path.iterdir(), key=_natural) if depth else ():
+    for inner in sorted(path.iterdir(), key=natural_order) if depth else ():
         if inner.is_dir() and not inner.name.startswith((".", "__")):
             yield from _annotations(inner, (*parts, inner.name), depth - 1)
 
 
 def _annotation_files(folder: Path) -> list[Path]:
     """OTB numbers the files of a sequence with several objects, and leaves some of them empty."""
-    files = _files(folder, {".txt"})
+    files = files_in(folder, {".txt"})
     for pattern in _ANNOTATION_NAMES:
         if found := [file for file in files if re.fullmatch(pattern, file.name, re.IGNORECASE)]:
             return [file for file in found if file.stat().st_size] or found

@@ -63,9 +63,9 @@ class StagedScene:
             [(key.t_s, key.brightness, key.warmth) for key in scene.light]
         ).T.copy()
 
-        self.tracks_m = [each.drive.poses[:, :2] for each in self._cars]
+        tracks_m = [each.drive.poses[:, :2] for each in self._cars]
         rng = stream(seed, "clutter")
-        clutter = strew(scene.clutter, self.tracks_m, car.length_m, camera.height_m, rng)
+        clutter = strew(scene.clutter, tracks_m, car.length_m, camera.height_m, rng)
         if thermal:
             clutter = warmed(clutter, scene.warm_clutter, stream(seed, "clutter warmth"))
         self.props = [*scene.occluders, *clutter]

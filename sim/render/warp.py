@@ -69,6 +69,5 @@ class Warp:
 def _cells(first_px: int, end_px: int, streak_px: float) -> tuple[int, int]:
     """The nodes that enclose a span of pixels and their streaks."""
     reach_px = math.ceil(abs(streak_px) / 2)
-    return (first_px - reach_px + MARGIN_PX) // CELL_PX, -(
-        -(end_px + reach_px + MARGIN_PX) // CELL_PX
-    )
+    from_px, to_px = first_px - reach_px + MARGIN_PX, end_px + reach_px + MARGIN_PX
+    return from_px // CELL_PX, math.ceil(to_px / CELL_PX)

@@ -1,6 +1,5 @@
 """The electronics of a `native` turntable, as docs/protocol.md specifies them."""
 
-import math
 from collections.abc import Callable
 
 import simpy
@@ -18,9 +17,6 @@ _AT_LIMIT = int(Flag.YAW_AT_LIMIT), int(Flag.PITCH_AT_LIMIT)
 
 
 class NativeDevice(Device):
-    obeys_limits = True
-    """False drops its own rate and travel limits, to test the host's guard."""
-
     def __init__(
         self, env: simpy.Environment, table: Turntable, send: Callable[[bytes], None]
     ) -> None:
@@ -68,8 +64,6 @@ class NativeDevice(Device):
         """A head that is really slower than its rig file says stays slower."""
         scale = abs(axis.settings.steps_per_deg)
         accel = min(max(asked.accel, 1), axis.settings.max_accel_deg_s2 * scale)
-        if not self.obeys_limits:
-            return StepLimits(-math.inf, math.inf, math.inf, accel)
         max_rate = min(asked.max_rate, axis.settings.max_rate_deg_s * scale)
         return StepLimits(asked.low, asked.high, max_rate, accel)
 

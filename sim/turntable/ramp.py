@@ -19,9 +19,8 @@ class Motion(NamedTuple):
     def at(self, t_s: float) -> tuple[float, float]:
         """Steps and rate."""
         dt_s = t_s - self.start_s
-        return self.steps + (
-            self.rate + self.accel * dt_s / 2
-        ) * dt_s, self.rate + self.accel * dt_s
+        steps = self.steps + (self.rate + self.accel * dt_s / 2) * dt_s
+        return steps, self.rate + self.accel * dt_s
 
 
 class StepLimits(NamedTuple):

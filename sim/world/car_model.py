@@ -64,7 +64,8 @@ def _faces(paint: str) -> list[Face]:
             faces += _wheel(x, y)
     outline = [mesh.rectangle((-0.215, 0.215), (-0.112, 0.112), 0.0)]
     outline.append(mesh.rectangle((-0.21, 0.17), (-0.09, 0.09), 0.11))
-    return faces + mesh.shadow(mesh.solid(outline, paint)[:-2] + mesh.solid(outline, paint)[-1:])
+    *sides, _, roof = mesh.solid(outline, paint)
+    return faces + mesh.shadow([*sides, roof])
 
 
 def _scaled(faces: list[Face], length_m: float) -> list[Face]:

@@ -54,7 +54,7 @@ class Drive:
         if t_s >= self._end_s or t_s <= 0:
             return Pose(*self.poses[-1 if t_s > 0 else 0].tolist())
         index, share = divmod(t_s / self._end_s * (len(self.t_s) - 1), 1)
-        (x0, y0, h0, steer), *_, (x1, y1, h1, _) = self.poses[int(index) : int(index) + 2].tolist()
+        (x0, y0, h0, steer), (x1, y1, h1, _) = self.poses[int(index) : int(index) + 2].tolist()
         return Pose(x0 + share * (x1 - x0), y0 + share * (y1 - y0), h0 + share * (h1 - h0), steer)
 
     def track(self, duration_s: float) -> tuple[Array, Array]:

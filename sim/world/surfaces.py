@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slewbench.sim.chance import stream
-from slewbench.sim.footage import read_picture
+from slewbench.sim.clips import read_picture
 from slewbench.sim.world.heat import encoded
 from slewbench.sim.world.mesh import bgr
-from slewbench.sim.world.settings import COLOURS
 from slewbench.tracker.types import Image
 
 FLOOR_PX = 1024
@@ -143,7 +142,7 @@ def _hall(rng: np.random.Generator) -> Image:
     for index, word in enumerate(words):
         left, paint = index * 256, paints[index % len(paints)]
         cv2.rectangle(picture, (left + 3, 424), (left + 252, 504), bgr(paint), cv2.FILLED)
-        ink = bgr(COLOURS["black" if sum(bgr(paint)) > 500 else "white"])
+        ink = bgr("black" if sum(bgr(paint)) > 500 else "white")
         (text_px, _), _ = cv2.getTextSize(word, cv2.FONT_HERSHEY_DUPLEX, 1.2, 2)
         origin = left + 128 - text_px // 2, 478
         cv2.putText(picture, word, origin, cv2.FONT_HERSHEY_DUPLEX, 1.2, ink, 2, cv2.LINE_AA)

@@ -18,7 +18,8 @@ from slewbench.playback import Recording
 from slewbench.progress import compile_notice, progress_bar
 from slewbench.reports import folder as names
 from slewbench.reports.write_queue import WriteQueue
-from slewbench.sim.footage import OTB_ANNOTATION, PICTURE_FOLDERS, otb_row
+from slewbench.sim.clips import PICTURE_FOLDERS
+from slewbench.sim.footage import OTB_ANNOTATION, otb_row
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.pixels import MIN_BOX_PX
 from slewbench.tracker.types import Box, Image
@@ -66,7 +67,9 @@ def export(
 
 def _save(folder: Path, image: Image, number: int) -> None:
     # Sensor noise leaves no repeats worth searching for.
-    png = cv2.imencode(".png", image, (cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_HUFFMAN_ONLY))[1]
+    png = cv2.imencode(
+        ".png", image, (cv2.IMWRITE_PNG_STRATEGY, cv2.IMWRITE_PNG_STRATEGY_HUFFMAN_ONLY)
+    )[1]
     (folder / f"{number:08d}.png").write_bytes(png.data)
 
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from slewbench.hw.rig import Rig
 from slewbench.rigs.cameras import PannedCamera
 from slewbench.rigs.runner import Capture, Runner
 from slewbench.tracker.acquire import MotionAcquirer
-from slewbench.tracker.errors import RigFault
+from slewbench.tracker.errors import InputError, RigFault
 from slewbench.tracker.interfaces import Situation
 from slewbench.tracker.pixels import Levels
 from slewbench.tracker.types import Box, Frame, YawPitch
@@ -57,3 +58,15 @@ class Operator:
                 "camera",
             )
         return self._acquirer.offer(Levels(frame.image).native(frame.image), capture.t_s)
+
+
+def confirmed_angles(at_deg: Sequence[float] | None, rig: Rig) -> YawPitch | None:
+    """Where the operator says that the head stands, if that is possible."""
+    if at_deg is None:
+        return None
+    reach_deg = [max(map(abs, axis.range_deg)) + axis.overtravel_deg for axis in rig.turntable.axes]
+    if len(at_deg) != 2 or not all(
+        abs(at) <= most for at, most in zip(at_deg, reach_deg, strict=True)
+    ):
+        raise InputError("--at: give the head's yaw,pitch in degrees within its travel, as 0,0.")
+    return YawPitch(*at_deg)

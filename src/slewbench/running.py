@@ -1,9 +1,7 @@
 """`slewbench.run`: one closed-loop run, from a scenario to a verdict."""
 
-import signal
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,8 +9,9 @@ import numpy as np
 
 from slewbench.command_line import repeat_command
 from slewbench.hw.rig import Choice, Rig
+from slewbench.interrupts import terminate_as_interrupt
 from slewbench.key_frames import KeyFrames
-from slewbench.operators import Operator
+from slewbench.operators import Operator, confirmed_angles
 from slewbench.plugins import CONTROLLERS, TRACKERS, Kind, Made, warm_up
 from slewbench.progress import compile_notice, progress_bar, say
 from slewbench.reports import folder as names
@@ -27,7 +26,7 @@ from slewbench.sim.chance import stream
 from slewbench.sim.ideal import IdealTracker
 from slewbench.tracker import pixels
 from slewbench.tracker.errors import Fault, InputError
-from slewbench.tracker.types import Box, YawPitch
+from slewbench.tracker.types import Box
 
 
 def run(
@@ -186,17 +185,6 @@ def _operator(
     return stack.enter_context(WindowOperator(plan, box, bool(acquire)))
 
 
-def confirmed_angles(at_deg: Sequence[float] | None, rig: Rig) -> YawPitch | None:
-    if at_deg is None:
-        return None
-    reach_deg = [max(map(abs, axis.range_deg)) + axis.overtravel_deg for axis in rig.turntable.axes]
-    if len(at_deg) != 2 or not all(
-        abs(at) <= most for at, most in zip(at_deg, reach_deg, strict=True)
-    ):
-        raise InputError("--at: give the head's yaw,pitch in degrees within its travel, as 0,0.")
-    return YawPitch(*at_deg)
-
-
 def _resolved(rig: Rig, parts: Mapping[str, Made]) -> Rig:
     """With the tracker's and controller's settings spelt out."""
     return rig.model_copy(
@@ -227,17 +215,3 @@ def _start_filming(
         scribe.recorder = CameraRecorder(
             record.folder, fps, lossless, rig.host.video_budget_mb, may_skip=not plan.in_lockstep
         )
-
-
-@contextmanager
-def terminate_as_interrupt() -> Iterator[None]:
-    """So that SIGTERM stops the head and closes the record, as Ctrl-C does."""
-    ours = threading.current_thread() is threading.main_thread()
-    ours = ours and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    if ours:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        if ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)

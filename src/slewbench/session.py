@@ -7,6 +7,7 @@ from slewbench.operators import Operator
 from slewbench.rigs.runner import Capture, Runner, WallClock
 from slewbench.scribe import Scribe
 from slewbench.sim.ideal import IdealTracker
+from slewbench.staleness import Staleness
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.interfaces import Controller, Tracker
 from slewbench.tracker.types import Frame
@@ -33,6 +34,7 @@ class Session:
         counting = [axis for axis in (0, 1) if reading[axis].pot_deg is None]
         blind_axes = () if runner.abilities.knows_zero else counting
         self._witness = Witness(runner.rig, runner.camera.rides_on_head, blind_axes)
+        self._staleness = Staleness(runner.rig)
         self._fresh_at_s = runner.now_s + runner.rig.camera.latency_s
         self._frozen = False
         live = isinstance(runner, WallClock)
@@ -64,7 +66,7 @@ class Session:
         frame = Frame(
             capture.draw(loop.whole if watched else window), capture.arrived_at_s, exposed_at_s
         )
-        self._frozen = self._witness.is_stale(capture, frame.image, window, loop.head_deg)
+        self._frozen = self._staleness.is_stale(capture, frame.image, window, loop.head_deg)
         lap("camera")
         if self._frozen:
             return

@@ -18,7 +18,7 @@ from slewbench.reports.frames import csv_line
 from slewbench.reports.overlay import annotated
 from slewbench.reports.summary import UNFINISHED
 from slewbench.reports.video import BrowserVideo
-from slewbench.sim.footage import Clip
+from slewbench.sim.clips import Clip
 from slewbench.tracker.errors import Fault
 from slewbench.tracker.interfaces import Tracker
 from slewbench.tracker.pixels import Levels, first_box

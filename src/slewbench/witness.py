@@ -1,9 +1,8 @@
 """What the pictures say about the rig, where the readings cannot.
 
-A frame that repeats while the head turns is stale, and following it would run the head away. The
-background's shift between two frames is how the camera really turned: that exposes an axis whose
-motor and feedback are both backwards, and tells a stalled motor from a stuck potentiometer. On an
-axis that only counts its steps, it is the one thing that can show a stall at all.
+The background's shift between two frames is how the camera really turned. That exposes an axis
+whose motor and feedback are both backwards, and tells a stalled motor from a stuck potentiometer.
+On an axis that only counts its steps, it is the one thing that can show a stall at all.
 """
 
 import math
@@ -17,12 +16,11 @@ import numpy as np
 from slewbench.hw.locator import Disagreement, wrong_way
 from slewbench.hw.rig import Rig
 from slewbench.rigs.runner import Capture
+from slewbench.staleness import visible_turn_deg
 from slewbench.tracker.direction import share_turned
 from slewbench.tracker.errors import RigFault
 from slewbench.tracker.types import AXES, Bounds, Box, Image, Observation, State, YawPitch, clamp
 
-PROBE_PX = 8
-MOVED_PX = 2.0
 TRIAL_SHARE, MAX_TRIAL_DEG = 1 / 60, 0.4
 """The turn over which a direction is judged: this share of the field of view, or less."""
 TRIAL_PX = 2.5
@@ -57,10 +55,7 @@ class Witness:
         self._lens = lens = rig.camera.lens
         self._whole = Bounds(0, 0, lens.width_px, lens.height_px)
         self._rides_on_head = rides_on_head
-        play_deg = max(axis.backlash_deg for axis in rig.turntable.axes)
-        self._moved_deg = play_deg + math.degrees(MOVED_PX / lens.focal_px)
-        self._original: tuple[Capture, YawPitch] | None = None
-        self._probe: tuple[Bounds, bytes] = Bounds(0, 0, 0, 0), b""
+        self._moved_deg = visible_turn_deg(rig)
         self._recent: deque[Sight] = deque(maxlen=KEPT_SIGHTS)
         self._on_trial: dict[int, Sight | None] = {0: None, 1: None} if rides_on_head else {}
         self._object: deque[tuple[float, YawPitch, YawPitch]] = deque()
@@ -69,20 +64,6 @@ class Witness:
         self._stalls: dict[int, int] = {}
         """Trials running that showed no turn. Only for axes once seen to turn, as a caption or a
         bare wall also looks still."""
-
-    def is_stale(self, capture: Capture, image: Image, drawn: Bounds, head_deg: YawPitch) -> bool:
-        """Whether this frame is an earlier one again, though the head has turned since."""
-        probe, before = self._probe
-        comparable = drawn[0] <= probe[0] and drawn[1] <= probe[1]
-        comparable = comparable and drawn[2] >= probe[2] and drawn[3] >= probe[3]
-        if self._original and (not comparable or probe.crop(image).tobytes() == before):
-            original, original_deg = self._original
-            if np.array_equal(original.draw(self._whole), capture.draw(self._whole)):
-                return math.dist(head_deg, original_deg) > self._moved_deg
-        x, y = (drawn.left + drawn.right) // 2, (drawn.top + drawn.bottom) // 2
-        probe = Box.around(x, y, PROBE_PX, PROBE_PX).bounds(*self._whole[2:])
-        self._original, self._probe = (capture, head_deg), (probe, probe.crop(image).tobytes())
-        return False
 
     def watch(self, sight: Sight) -> None:
         """Raises RigFault when the picture shows an axis turning the wrong way, or not at all."""

@@ -39,7 +39,9 @@ def test_a_rate_that_is_not_a_number_stops_the_head(rate_deg_s):
 
 
 class Heedless(NativeDevice):
-    obeys_limits = False
+    def _within_ability(self, asked, axis):
+        able = super()._within_ability(asked, axis)
+        return able._replace(low=-math.inf, high=math.inf, max_rate=math.inf)
 
 
 wishes = st.one_of(st.floats(), st.floats(-30, 30), st.sampled_from([-1e9, 1e9]))

@@ -9,6 +9,8 @@ from slewbench.bench.moves import Bench, Habits, reckons
 from slewbench.command_line import repeat_command
 from slewbench.hw.addresses import redacted
 from slewbench.hw.rig import SIM, AxisSettings, Rig
+from slewbench.interrupts import terminate_as_interrupt
+from slewbench.operators import confirmed_angles
 from slewbench.progress import compile_notice, say
 from slewbench.reports import folder as names
 from slewbench.reports.bench_result import FILES, BenchResult, Procedure
@@ -16,7 +18,6 @@ from slewbench.reports.summary import versions
 from slewbench.rig_files import RigFile
 from slewbench.rigs.connect import Plan
 from slewbench.rigs.runner import Runner
-from slewbench.running import confirmed_angles, terminate_as_interrupt
 from slewbench.scenarios.layers import Layer, Table, merged, override_layer
 from slewbench.scenarios.loader import load
 from slewbench.tracker.errors import Fault, InputError

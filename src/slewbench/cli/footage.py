@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from slewbench.cli import common
+from slewbench.cli.importing import lasting_imports
 
 
 def track(
@@ -25,8 +26,9 @@ def track(
 ) -> None:
     """Run a tracker on footage, and write its boxes and a video."""
     with common.working():
-        from slewbench import tracking
-        from slewbench.scenarios.loader import load_tracker
+        with lasting_imports():
+            from slewbench import tracking
+            from slewbench.scenarios.loader import load_tracker
 
         choice = load_tracker(rig, common.overrides(assignments), tracker)
         result = tracking.track(

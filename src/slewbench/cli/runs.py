@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from slewbench.cli import common
+from slewbench.cli.importing import lasting_imports
 
 if TYPE_CHECKING:
     from slewbench.scribe import Result
@@ -43,7 +44,8 @@ def run(
 ) -> None:
     """Run one scenario in closed loop, for a verdict and a report."""
     with common.working():
-        from slewbench import running
+        with lasting_imports():
+            from slewbench import running
 
         result = running.run(
             scenario,
