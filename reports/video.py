@@ -13,7 +13,7 @@ from slewbench.tracker.errors import InputError
 from slewbench.tracker.types import Image
 
 if TYPE_CHECKING:
-    from av.video.stream import VideoStream
+    from av.container import OutputContainer
 
 HELD_BACK_BYTES = 6 << 20
 """The most that Matroska and FFmpeg keep in memory before it reaches the disk."""
@@ -37,7 +37,7 @@ class BrowserVideo:
     def __init__(self, folder: Path, fps: float, may_skip: bool = False) -> None:
         self._path, self._fps = folder / names.VIDEO, fps
         self._encoder = WriteQueue(self._write, may_skip)
-        self._stream: VideoStream | None = None
+        self._file: OutputContainer | None = None
         self._number = -1
 
     def add(self, picture: Image, t_s: float) -> None:
@@ -49,17 +49,17 @@ class BrowserVideo:
         try:
             self._encoder.close()
         finally:
-            if self._stream:
-                with self._stream.container as file:
-                    file.mux(self._stream.encode())
+            if self._file:
+                with self._file as file:
+                    file.mux(file.streams.video[0].encode())
 
     def _write(self, picture: Image, number: int) -> None:
         import av  # slow to import, and most runs have no video
 
-        if self._stream is None:
+        if self._file is None:
             height_px, width_px = picture.shape[:2]
-            # An absolute path cannot be taken for a URL.
-            self._stream = av.open(self._path.absolute(), "w").add_stream(
+            self._file = av.open(self._path.absolute(), "w")  # which cannot be taken for a URL
+            self._file.add_stream(
                 "libvpx",
                 Fraction(self._fps).limit_denominator(1001),
                 _VP8_OPTIONS,
@@ -69,9 +69,10 @@ class BrowserVideo:
                 gop_size=round(KEY_FRAME_EVERY_S * self._fps),
                 thread_count=1,  # libvpx's threads spin, which is ten times slower on busy cores
             )
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        planes: Image = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts = number
-        self._stream.container.mux(self._stream.encode(frame))
+        self._file.mux(self._file.streams.video[0].encode(frame))
 
 
 class CameraRecorder:

@@ -118,9 +118,10 @@ class Scribe:
         """Close the files, and score whatever was recorded."""
         self._finish_row()
         wall_s, summary, record = self.stopwatch.total_s, self._summary, self._record
-        for output in filter(None, (self.video, self.recorder, record)):
+        for output in (self.video, self.recorder, record):
             try:
-                output.close()
+                if output:
+                    output.close()
             except OSError as raised:  # the others are still worth closing
                 error = error or raised
         if self._values is not None:

@@ -9,6 +9,7 @@ from slewbench.hw.rig import CameraSettings, ThermalSettings
 from slewbench.sim.render.sensor import Sensor
 from slewbench.sim.staged import StagedScene
 from slewbench.sim.truth import Aim, Shot, Truth
+from slewbench.sim.turned import TurnedScene, upright
 from slewbench.sim.world import heat
 from slewbench.sim.world.settings import CarSettings, Prop, SceneSettings
 from slewbench.tracker.errors import InputError
@@ -42,6 +43,15 @@ def parked(scene=BLANK, sensor="thermal", **car):
     staged = StagedScene(CarSettings(waypoints_m=((0.0, 6.0),), **car), scene, lens, 1)
     shot = staged.shoot(0.0, Aim(staged.first_bearing_deg, STILL))
     return Sensor(lens, 1).picture(shot, 0, WHOLE) / 100, shot.truth.box
+
+
+def test_a_camera_hung_upside_down_reads_the_same_temperatures():
+    lens = camera(bits=16, **PERFECT).model_dump() | {"roll_deg": 180.0}
+    lens = CameraSettings.model_validate(lens)
+    staged = StagedScene(CarSettings(waypoints_m=((0.0, 6.0),)), BLANK, upright(lens), 1)
+    shot = TurnedScene(staged, lens).shoot(0.0, Aim(staged.first_bearing_deg, STILL))
+    kelvin = Sensor(lens, 1).picture(shot, 0, WHOLE) / 100
+    assert np.abs(kelvin[::-1, ::-1] - parked()[0]).mean() < 0.05
 
 
 @given(st.floats(-56, 107))

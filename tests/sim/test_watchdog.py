@@ -1,0 +1,33 @@
+"""Heads whose protocol has no watchdog, when the rig file says that theirs has one."""
+
+import pytest
+
+from slewbench.hw.protocols.pelco_codec import GO_TO, RIGHT, Frame
+
+AT_2_DEG_S = {"speeds_deg_s": [2.0, 10.0], "backlash_deg": 0.0}
+TURN = {
+    "pelco-d": bytes(Frame(1, RIGHT)),
+    "visca": bytes.fromhex("81 01 06 01 01 01 02 03 FF"),
+}
+GO_TO_10_DEG = {
+    "pelco-d": bytes(Frame(1, GO_TO[0], 1000)),
+    "visca": bytes.fromhex("81 01 06 02 02 02 00 00 09 00 00 00 00 00 FF"),
+}
+
+
+@pytest.mark.parametrize("protocol", TURN)
+@pytest.mark.parametrize(("watchdog", "turning_s"), [(None, 3.0), (False, 3.0), (True, 1.15)])
+def test_it_stops_a_quarter_of_a_second_after_the_last_rate(cable, protocol, watchdog, turning_s):
+    line = cable(protocol=protocol, watchdog=watchdog, yaw=AT_2_DEG_S)
+    for _ in range(10):
+        line.say(TURN[protocol], 0.1)
+    line.say(b"", 2.0)
+    assert line.angles_deg.yaw == pytest.approx(2.0 * turning_s, abs=0.1)
+
+
+@pytest.mark.parametrize("protocol", TURN)
+def test_a_move_to_a_position_is_not_cut_short(cable, protocol):
+    line = cable(protocol=protocol, watchdog=True, yaw=AT_2_DEG_S)
+    line.say(TURN[protocol], 0.1)
+    line.say(GO_TO_10_DEG[protocol], 3.0)
+    assert line.angles_deg.yaw == pytest.approx(10.0, abs=0.1)
