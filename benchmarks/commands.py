@@ -108,7 +108,7 @@ ROWS = (
     Row("`init`", "init project"),
     Row("`suite`, one seed", "suite --seeds 1"),
     Row("`sweep`, 20 runs", "sweep steady-pass --vary car.speed_m_s=0.4:1.0:4"),
-    Row("`tune`, 40 runs", "tune --runs 40 --seeds 2"),
+    Row("`tune`", "tune"),
     Row(
         "`falsify`, 20 runs and 10 to shrink",
         "falsify steady-pass --runs 20 --failures 1 --shrink-runs 10",

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 HELD_BACK_BYTES = 6 << 20
 """The most that Matroska and FFmpeg keep in memory before it reaches the disk."""
 BITS_PER_PIXEL = 0.25
+MIN_BITS_S = 100_000
+"""libvpx counts in kilobits, and writes nothing at a rate that rounds to none."""
 KEY_FRAME_EVERY_S = 2.0
 _VP8_OPTIONS = {"deadline": "realtime", "cpu-used": "-8"}
 """A negative speed is fixed, where a positive one would follow the machine's load."""
@@ -65,7 +67,7 @@ class BrowserVideo:
                 _VP8_OPTIONS,
                 width=width_px,
                 height=height_px,
-                bit_rate=round(BITS_PER_PIXEL * width_px * height_px * self._fps),
+                bit_rate=max(round(BITS_PER_PIXEL * width_px * height_px * self._fps), MIN_BITS_S),
                 gop_size=round(KEY_FRAME_EVERY_S * self._fps),
                 thread_count=1,  # libvpx's threads spin, which is ten times slower on busy cores
             )

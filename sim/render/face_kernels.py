@@ -27,6 +27,7 @@ Array = NDArray[np.float64]
 Depths = NDArray[np.int64]
 PROBE_S = 0.01
 """Velocities come from a second pose this much later."""
+CORNER_COLUMNS, FACE_COLUMNS = 4, 10
 SAMPLES = 8
 BAND_ROWS = 128
 BLOCK = 8
@@ -78,10 +79,14 @@ def project(
     later: tuple[float, ...],
     numbers: tuple[float, ...],
     flat: bool,
-) -> tuple[Array, Array, tuple[float, float, float, float], tuple[float, float, float, float]]:
-    """A posed mesh's visible faces; the extent of its solid ones, and of all that it paints."""
+    corners: Array,
+    faces: Array,
+) -> tuple[int, int, tuple[float, float, float, float], tuple[float, float, float, float]]:
+    """Fills `corners` and `faces` with a posed mesh's visible faces.
+
+    Gives the rows used of each, the extent of the solid faces, and that of all that it paints.
+    """
     view = View(*numbers)
-    corners, faces = np.empty((len(points), 4)), np.empty((len(properties), 10))
     nearness = np.empty(len(points))
     now, soon = _turn(view, 0.0), _turn(view, PROBE_S)
     sin, cos, sin_later, cos_later = (
@@ -163,7 +168,7 @@ def project(
         row[3], row[4], row[5] = nearness[first], slope_x / area, slope_y / area
         row[6], row[7], row[8], row[9] = swept
         used, kept = end, kept + 1
-    return corners[:used], faces[:kept], box, extent
+    return used, kept, box, extent
 
 
 @kernel

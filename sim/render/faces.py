@@ -27,7 +27,12 @@ class Projected(NamedTuple):
 
 
 def project(mesh: Mesh, pose: Pose, later: Pose, view: View, flat: bool = True) -> Projected:
-    return Projected(*kernels.project(*mesh, tuple(pose), tuple(later), tuple(view), flat))
+    corners = np.empty((len(mesh.points), kernels.CORNER_COLUMNS))
+    faces = np.empty((len(mesh.properties), kernels.FACE_COLUMNS))
+    corner_count, face_count, box, extent = kernels.project(
+        *mesh, tuple(pose), tuple(later), tuple(view), flat, corners, faces
+    )
+    return Projected(corners[:corner_count], faces[:face_count], box, extent)
 
 
 def overlaps(a: Sequence[float], b: Sequence[float]) -> bool:

@@ -44,13 +44,16 @@ class Warp:
         dy = clamp(-view.pitch_rad_s * streak_px, -MAX_STREAK_PX, MAX_STREAK_PX)
         left, right = _cells(bounds.left, bounds.right, dx)
         top, bottom = _cells(bounds.top, bounds.bottom, dy)
-        nodes, extent = kernels.locate(
-            np.ascontiguousarray(self._rays[top : bottom + 1, left : right + 1]),
+        rays = np.ascontiguousarray(self._rays[top : bottom + 1, left : right + 1])
+        nodes = np.empty_like(rays)
+        extent = kernels.locate(
+            rays,
             top * CELL_PX - MARGIN_PX + 0.5 - view.centre_y_px,
             view.row_s,
             view[:4],
             source.focal_px,
             source.flat,
+            nodes,
         )
         x_px, y_px = source.origin_px
         fixed = (np.add(nodes, (x_px - 0.5, y_px - 0.5)) * 65536).astype(np.int64)

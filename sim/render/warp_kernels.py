@@ -2,6 +2,8 @@
 
 The explicit casts matter: Numba widens arithmetic to 64 bits, which halves every vector, and
 checks signed indices for wrap-around, which prevents vectors altogether.
+
+No kernel returns an array inside a tuple: Numba would turn a Ctrl-C there into a SystemError.
 """
 
 import math
@@ -39,12 +41,12 @@ def locate(
     head: tuple[float, float, float, float],
     focal_px: float,
     flat: bool,
-) -> tuple[Array, tuple[float, float, float, float]]:
-    """Where each ray lands, and the extent of them all. Each row has its own moment.
+    nodes: Array,
+) -> tuple[float, float, float, float]:
+    """Fills `nodes` with where each ray lands, and gives their extent. Each row has its own moment.
 
     It lands on a panorama of yaw and pitch or, if `flat`, on a picture that stands straight ahead.
     """
-    nodes = np.empty(rays.shape)
     left = top = math.inf
     right = bottom = -math.inf
     for row in range(rays.shape[0]):
@@ -64,7 +66,7 @@ def locate(
             u, v = u * focal_px, v * focal_px
             nodes[row, column, 0], nodes[row, column, 1] = u, v
             left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)
-    return nodes, (left, top, right, bottom)
+    return left, top, right, bottom
 
 
 @kernel

@@ -27,6 +27,13 @@ def test_a_browsers_video_is_vp8_with_its_colours_and_its_gaps(tmp_path):
     assert first.mean(axis=(0, 1)) == pytest.approx(ORANGE[0, 0], abs=4)
 
 
+def test_the_smallest_and_slowest_video_is_written_too(tmp_path):
+    with closing(BrowserVideo(tmp_path, 1)) as video:
+        for t_s in range(3):
+            video.add(ORANGE[:5, :7], t_s)
+    assert sum(iter(cv2.VideoCapture(str(tmp_path / "video.webm")).grab, False)) == 3
+
+
 def test_a_video_that_cannot_be_written_is_an_os_error(tmp_path):
     video = BrowserVideo(tmp_path / "gone", 50)
     video.add(ORANGE, 0.0)

@@ -1,4 +1,5 @@
 import math
+import signal
 
 import cv2
 import numpy as np
@@ -231,3 +232,23 @@ def test_clutter_never_hides_the_car():
     assert len(scene.props) == 300
     for t_s in np.linspace(0, scene.duration_s, 30):
         assert scene.shoot(t_s, Aim(AT_CAR, STILL)).truth.visible_fraction == 1
+
+
+def test_an_interrupt_in_a_kernel_stays_an_interrupt():
+    """Numba turns it into a SystemError if the kernel returns an array inside a tuple."""
+    scene = StagedScene(PARKED, SceneSettings(), CameraSettings(), 1)
+
+    def draw(times):
+        for _ in range(times):
+            scene.shoot(0.0, Aim(AT_CAR, STILL)).draw(Bounds(0, 0, 16, 16))
+
+    draw(1)
+    before = signal.signal(signal.SIGPROF, signal.default_int_handler)
+    try:
+        for _ in range(60):
+            with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+                signal.setitimer(signal.ITIMER_PROF, 0.001)
+                draw(100_000)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
