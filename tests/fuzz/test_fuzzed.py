@@ -149,6 +149,7 @@ WORDS = {
         *rb"G0 G1 G20 G53 G90 G91 X-1 Y99999999 F600 .000001 ( ; ! ~ ? ok error:15 ALARM:1".split(),
         *rb"<Idle| <Jog| <Run| <Alarm| <Hold:0| WPos: |Bf:1, 9999999.999 ALARM:3".split(),
         *(b"\n", b"\x18", b"\x85", b"Grbl 1"),
+        *(b"$22=1\n$20=1\nG0X5\n\x18", b"$22=1\n$H\n", b"$21=1\n$110=9999\n$120=999\nG0X999\n"),
     ],
     "visca": [
         bytes.fromhex(packet)
@@ -170,7 +171,7 @@ def seeds(target):
         return [SAMPLES[target]]
     entries = []
     link(target, bytes([CONNECTED]) + 3 * PAUSE, entries.append)
-    found = {bytes([CONNECTED]) + word for word in WORDS.get(target, ())}
+    found = {bytes([mode]) + word for word in WORDS.get(target, ()) for mode in (CONNECTED, SLOWLY)}
     for direction, end in (("sent", 0), ("received", TO_HOST)):
         said = [
             unsealed(target, each.data)
