@@ -44,13 +44,16 @@ class Warp:
         dy = clamp(-view.pitch_rad_s * streak_px, -MAX_STREAK_PX, MAX_STREAK_PX)
         left, right = _cells(bounds.left, bounds.right, dx)
         top, bottom = _cells(bounds.top, bounds.bottom, dy)
-        nodes, extent = kernels.locate(
-            np.ascontiguousarray(self._rays[top : bottom + 1, left : right + 1]),
+        rays = np.ascontiguousarray(self._rays[top : bottom + 1, left : right + 1])
+        nodes = np.empty_like(rays)
+        extent = kernels.locate(
+            rays,
             top * CELL_PX - MARGIN_PX + 0.5 - view.centre_y_px,
             view.row_s,
             view[:4],
             source.focal_px,
             source.flat,
+            nodes,
         )
         x_px, y_px = source.origin_px
         fixed = (np.add(nodes, (x_px - 0.5, y_px - 0.5)) * 65536).astype(np.int64)
@@ -69,6 +72,5 @@ class Warp:
 def _cells(first_px: int, end_px: int, streak_px: float) -> tuple[int, int]:
     """The nodes that enclose a span of pixels and their streaks."""
     reach_px = math.ceil(abs(streak_px) / 2)
-    return (first_px - reach_px + MARGIN_PX) // CELL_PX, -(
-        -(end_px + reach_px + MARGIN_PX) // CELL_PX
-    )
+    from_px, to_px = first_px - reach_px + MARGIN_PX, end_px + reach_px + MARGIN_PX
+    return from_px // CELL_PX, math.ceil(to_px / CELL_PX)
