@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 
 import slewbench
-from slewbench.reports.accuracy import Array, accuracy
+from slewbench.reports.accuracy import accuracy
 from slewbench.sim.footage import find_annotations
 from slewbench.tracker.pixels import Levels
-from slewbench.tracker.types import Image, State
+from slewbench.tracker.types import Array, Image, State
 
 READINGS: list[tuple[str, dict[str, Any]]] = [
     ("fct", {}),

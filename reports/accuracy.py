@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from slewbench.tracker.types import Array
+
 OVERLAP_THRESHOLDS = np.linspace(0, 1, 21)
 ERROR_THRESHOLDS_PX = np.arange(51.0)
 SUCCESS_AT, PRECISION_AT = 10, 20

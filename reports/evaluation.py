@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slewbench.reports import folder as names
-from slewbench.reports.accuracy import HEADINGS, Accuracy, Array, mean_accuracy
+from slewbench.reports.accuracy import HEADINGS, Accuracy, mean_accuracy
 from slewbench.reports.escaping import csv_rows
 from slewbench.reports.summary import UNFINISHED, versions
-from slewbench.tracker.types import State
+from slewbench.tracker.types import Array, State
 
 _BOX_COLUMNS = ("frame", "state", "box_x_px", "box_y_px", "box_w_px", "box_h_px")
 

@@ -11,11 +11,11 @@ from slewbench.reports.accuracy import (
     ERROR_THRESHOLDS_PX,
     HEADINGS,
     OVERLAP_THRESHOLDS,
-    Array,
     shown_metric,
 )
 from slewbench.reports.evaluation import Evaluation
 from slewbench.reports.templates import render
+from slewbench.tracker.types import Array
 
 _LINE_STYLES = ("-", "--", ":", "-.")
 _LABEL_CHARACTERS = 30

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slewbench.hw.rig import Rig
-from slewbench.reports.accuracy import Array, overlaps
+from slewbench.reports.accuracy import overlaps
 from slewbench.reports.frames import STATES, Columns
 from slewbench.scenarios.metric_names import METRICS
 from slewbench.sim.world.demands import derivative
-from slewbench.tracker.types import AXES, State
+from slewbench.tracker.types import AXES, Array, State
 
 Mask = NDArray[np.bool_]
 SETTLED_DEG = 0.3

@@ -9,12 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from slewbench.hw.rig import Rig
-from slewbench.reports.accuracy import Array
 from slewbench.reports.frames import Columns
 from slewbench.reports.metrics import centring_deg, in_state, pointing_deg, rate_deg_s
 from slewbench.reports.overlay import STATE_COLOURS
 from slewbench.reports.summary import Summary
-from slewbench.tracker.types import AXES, Limits
+from slewbench.tracker.types import AXES, Array, Limits
 
 HEAD, CAR, HOST, LIMIT = "#1d4ed8", "#ea580c", "#94a3b8", "#b91c1c"
 MAX_POINTS = 3000

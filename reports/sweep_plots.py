@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from numpy.typing import NDArray
 
-from slewbench.reports.accuracy import Array
 from slewbench.reports.escaping import one_line
 from slewbench.reports.intervals import Estimate, mean, proportion
 from slewbench.reports.plots import CAR, HEAD, LIMIT, finished, new_figure
 from slewbench.reports.sweep_result import Edge, SweepResult, label
 from slewbench.scenarios.metric_names import METRICS
+from slewbench.tracker.types import Array
 
 MAX_LEVELS, CURVE_BINS, MAP_BINS = 30, 8, 5
 MAX_HEAT_MAPS, MAX_CELLS_LABELLED = 6, 8

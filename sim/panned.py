@@ -16,12 +16,11 @@ from slewbench.sim.render.view import Optics
 from slewbench.sim.render.warp import Warp
 from slewbench.sim.render.warp_kernels import Pixels
 from slewbench.sim.truth import Aim, Shot, Truth
-from slewbench.sim.world.demands import Array
 from slewbench.sim.world.settings import SceneSettings
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.pixels import Levels
-from slewbench.tracker.types import STILL, Bounds, Box, Image, YawPitch
+from slewbench.tracker.types import STILL, Array, Bounds, Box, Image, YawPitch
 
 WIDER = 1.5
 """The picture's field of view over the camera's, unless the scenario says."""

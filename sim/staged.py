@@ -14,13 +14,13 @@ from slewbench.sim.render.view import Optics, View
 from slewbench.sim.render.warp import Warp
 from slewbench.sim.truth import Aim, Shot, Truth
 from slewbench.sim.world.car_model import CENTRE_HEIGHT_SHARE, car_mesh, warm_car_mesh
-from slewbench.sim.world.demands import Array, bearings_deg
+from slewbench.sim.world.demands import bearings_deg
 from slewbench.sim.world.drive import Drive, Pose
 from slewbench.sim.world.heat import scale_k
 from slewbench.sim.world.props import strew, warmed
 from slewbench.sim.world.random_drive import random_drive
 from slewbench.sim.world.settings import CarSettings, SceneSettings
-from slewbench.tracker.types import STILL, Bounds, Box, Image, YawPitch
+from slewbench.tracker.types import STILL, Array, Bounds, Box, Image, YawPitch
 
 PARKED_S = 5.0
 """How long a car that never moves is watched, unless the scenario says."""

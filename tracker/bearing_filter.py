@@ -16,11 +16,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slewbench.tracker.jit import kernel
+from slewbench.tracker.types import Array
 
-Array = NDArray[np.float64]
 PARKED, CRUISING, WEAVING, SURGING, BRAKING = range(MODES := 5)
 CHANGES_PER_S = np.array(
     [

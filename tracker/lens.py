@@ -9,11 +9,9 @@ import math
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from slewbench.tracker.types import YawPitch
+from slewbench.tracker.types import Array, YawPitch
 
-Array = NDArray[np.float64]
 Coordinate = TypeVar("Coordinate", float, Array)
 _NEWTON_STEPS = 6
 

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from slewbench.tracker.history import KEPT, HeadHistory
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Limits
+from slewbench.tracker.types import Array, Limits
 
-Array = NDArray[np.float64]
 Rows = NDArray[np.int64]
 RAMPS, CORRECTIONS = 0, 1
 """Two rings of rows. A ramp is (time, angle, rate, rate wanted), a correction (time, angle)."""

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 
 from slewbench.tracker.history import Fix
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import STILL, YawPitch
+from slewbench.tracker.types import STILL, Array, YawPitch
 
-Array = NDArray[np.float64]
 DELAY_FACTORS = 1.14 ** np.arange(-7, 13)
 LEAST_DELAY_SCALE_S = 0.03
 BACKLASHES_DEG = (0.0, *(0.07 * 1.18 ** np.arange(22)))

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
+Array = NDArray[np.float64]
+Floats = NDArray[np.float32]
 Image = NDArray[Any]
 """BGR, grey or 16-bit grey, as OpenCV gives them."""
 

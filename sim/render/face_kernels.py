@@ -22,8 +22,8 @@ from numpy.typing import NDArray
 from slewbench.sim.render.view import View
 from slewbench.sim.world.mesh import SHADOW, STEERED
 from slewbench.tracker.jit import kernel
+from slewbench.tracker.types import Array
 
-Array = NDArray[np.float64]
 Depths = NDArray[np.int64]
 PROBE_S = 0.01
 """Velocities come from a second pose this much later."""

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slewbench.tracker.jit import kernel
+from slewbench.tracker.types import Array
 
 Pixels = NDArray[np.uint32]
-Array = NDArray[np.float64]
 CELL_PX = 16
 """The mapping is exact at the corners of cells this size, and linear inside them."""
 SURFACE_TAPS = 4

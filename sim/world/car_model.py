@@ -6,7 +6,8 @@ import numpy as np
 
 from slewbench.sim.world import mesh
 from slewbench.sim.world.heat import glowing_mesh, near
-from slewbench.sim.world.mesh import Array, Face, Mesh, decal, patch
+from slewbench.sim.world.mesh import Face, Mesh, decal, patch
+from slewbench.tracker.types import Array
 
 LENGTH_M = 0.45
 CENTRE_HEIGHT_SHARE = 0.18

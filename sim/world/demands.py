@@ -1,11 +1,9 @@
 """What a drive asks of the turntable, against what it has."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from slewbench.tracker.types import AXES, Limits
+from slewbench.tracker.types import AXES, Array, Limits
 
-Array = NDArray[np.float64]
 SMOOTHING_S = 0.2
 """Rates are taken over this long, so that microsteps and noise in a log do not pass for motion."""
 

@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from slewbench.sim.world.by_hand import ByHand
@@ -12,8 +11,8 @@ from slewbench.sim.world.by_hand import Pose as Pose
 from slewbench.sim.world.path_csv import read_path
 from slewbench.sim.world.settings import MAX_DURATION_S, CarSettings
 from slewbench.tracker.errors import InputError
+from slewbench.tracker.types import Array
 
-Array = NDArray[np.float64]
 STEP_S = 0.01
 PATH_STEP_M = 0.002
 MAX_PATH_POINTS = 400_000

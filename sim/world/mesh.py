@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slewbench.sim.world.settings import COLOURS
+from slewbench.tracker.types import Array
 
-Array = NDArray[np.float64]
 SOLID, SHADOW, STEERED = 0, 1, 2
 DECAL_LIFT = 0.002
 

@@ -4,6 +4,7 @@ import pytest
 
 from slewbench.rigs.connect import Plan
 from slewbench.scenarios.loader import load
+from slewbench.tracker.errors import InputError
 from slewbench.tracker.types import YawPitch
 
 
@@ -33,3 +34,11 @@ def test_a_halt_breaks_the_silence():
 
 def test_the_guard_refuses_a_silence_that_could_pass_the_limit():
     assert ran_on_deg(70.0, False) < 1.0
+
+
+def test_a_watchdog_that_cannot_be_turned_off_is_refused():
+    grbl = {"rig.turntable.protocol": "grbl"}
+    with pytest.raises(InputError, match=r"truth\.turntable\.watchdog.*always stop"):
+        Plan(load("parked", overrides=grbl | {"truth.turntable.watchdog": False}))
+    doubted = Plan(load("parked", overrides=grbl | {"rig.turntable.watchdog": False}))
+    assert not doubted.abilities.has_watchdog

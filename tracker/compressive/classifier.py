@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 
 from slewbench.tracker.compressive import kernels
-from slewbench.tracker.compressive.kernels import Array, Floats, Whole
+from slewbench.tracker.compressive.kernels import Whole
 from slewbench.tracker.compressive.place import Pixel
 from slewbench.tracker.compressive.settings import CompressiveSettings
-from slewbench.tracker.types import Image
+from slewbench.tracker.types import Array, Floats, Image
 
 MAX_PARTS = 3
 MIN_SIDE_FOR_MARGINS_PX = 6

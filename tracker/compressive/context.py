@@ -15,12 +15,11 @@ import cv2
 import numpy as np
 
 from slewbench.tracker.compressive import kernels
-from slewbench.tracker.compressive.kernels import Floats
 from slewbench.tracker.compressive.place import NOT_STARTED, Pixel, Place
 from slewbench.tracker.compressive.settings import ContextSettings, StcSettings
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.pixels import check_image
-from slewbench.tracker.types import Box, Hint, Image, Observation, clamp
+from slewbench.tracker.types import Box, Floats, Hint, Image, Observation, clamp
 
 MIN_CONTEXT_PX = 16
 SCALE_EVERY_FRAMES, SCALE_RATIOS, SCALE_RATE = 7, 5, 0.25

@@ -10,10 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Image
+from slewbench.tracker.types import Array, Floats, Image
 
-Floats = NDArray[np.float32]
-Array = NDArray[np.float64]
 Whole = NDArray[np.int64]
 MIN_VARIANCE = 1e-6
 LOG_FLOOR = math.log(2.2e-16)

@@ -12,17 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slewbench.tracker.fusion.excerpt import Excerpt
-from slewbench.tracker.fusion.features import (
-    CELL_PX,
-    CHANNELS,
-    MIRRORED,
-    Floats,
-    cells_of,
-    planes_of,
-)
+from slewbench.tracker.fusion.features import CELL_PX, CHANNELS, MIRRORED, cells_of, planes_of
 from slewbench.tracker.fusion.pose import Pose
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import clamp
+from slewbench.tracker.types import Floats, clamp
 
 SIDE_CELLS = 14
 SPAN = 1.17

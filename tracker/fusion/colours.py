@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from slewbench.tracker.fusion.features import BIN_COUNT, COLOUR_STRIDES, GREY_STRIDES, Bins, Floats
+from slewbench.tracker.fusion.features import BIN_COUNT, COLOUR_STRIDES, GREY_STRIDES, Bins
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Box
+from slewbench.tracker.types import Box, Floats
 
 OBJECT_RATE = 0.025
 SURROUND_RATE = 0.08

@@ -14,9 +14,10 @@ import math
 import numpy as np
 from scipy import fft
 
-from slewbench.tracker.fusion.features import CHANNELS, MIRRORED, Floats
+from slewbench.tracker.fusion.features import CHANNELS, MIRRORED
 from slewbench.tracker.fusion.fourier import CELLS, CYCLES, HALF, Spectrum, Transform
 from slewbench.tracker.jit import kernel
+from slewbench.tracker.types import Floats
 
 BELL_SIGMA = 0.08
 """As a share of the box."""

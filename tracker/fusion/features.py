@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Image
+from slewbench.tracker.types import Floats, Image
 
-Floats = NDArray[np.float32]
 Bins = NDArray[np.uint16]
 
 CELL_PX = 4

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from slewbench.tracker.fusion.features import Floats
+from slewbench.tracker.types import Floats
 
 Spectrum = NDArray[np.complex64]
 Profile = NDArray[np.float64]

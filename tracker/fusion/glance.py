@@ -32,7 +32,7 @@ class Glance:
         """The object's centre, or None if it is not there."""
         cut = self._cut(expected)
         view = close_up(excerpt, cut)
-        likeness = signature(self._seen.view) @ signature(view)
+        likeness = float(signature(self._seen.view) @ signature(view))
         self._glances += 1
         self.may_repeat = likeness > REPEAT_LIKENESS and self._glances < MAX_GLANCES
         if likeness < MIN_LIKENESS:

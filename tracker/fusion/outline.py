@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from slewbench.tracker.fusion.features import CELL_PX, Floats
+from slewbench.tracker.fusion.features import CELL_PX
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Box
-
-Doubles = NDArray[np.float64]
+from slewbench.tracker.types import Array, Box, Floats
 
 SIDE_LEVEL = 0.3
 """A side encloses what is this far from the chance around the box towards the chance in it."""
@@ -62,7 +59,7 @@ class Silhouette:
 
 
 @kernel
-def _fill(sums: Doubles, half_w: int, half_h: int, means: Floats) -> None:
+def _fill(sums: Array, half_w: int, half_h: int, means: Floats) -> None:
     per_pixel = 1 / (4 * half_w * half_h)
     for row in range(means.shape[0]):
         y = row * CELL_PX + CELL_PX // 2
@@ -75,7 +72,7 @@ def _fill(sums: Doubles, half_w: int, half_h: int, means: Floats) -> None:
 
 
 @kernel
-def _corner(sums: Doubles, x: float, y: float) -> float:
+def _corner(sums: Array, x: float, y: float) -> float:
     """The sum above and left of a point, which may lie between pixels or off the patch."""
     x, y = min(max(x, 0.0), sums.shape[1] - 1.001), min(max(y, 0.0), sums.shape[0] - 1.001)
     column, row = int(x), int(y)
@@ -86,13 +83,13 @@ def _corner(sums: Doubles, x: float, y: float) -> float:
 
 
 @kernel
-def _sum(sums: Doubles, x: float, y: float, w: float, h: float) -> float:
+def _sum(sums: Array, x: float, y: float, w: float, h: float) -> float:
     below = _corner(sums, x + w, y + h) - _corner(sums, x, y + h)
     return below - _corner(sums, x + w, y) + _corner(sums, x, y)
 
 
 @kernel
-def _gain(sums: Doubles, x: float, y: float, w: float, h: float, side: int, share: float) -> float:
+def _gain(sums: Array, x: float, y: float, w: float, h: float, side: int, share: float) -> float:
     """What the box takes in when one side moves out by a share of its size, over its area."""
     if side < 2:
         return _sum(sums, x + w if side == 1 else x - share * w, y, share * w, h) / (w * h)
@@ -100,9 +97,7 @@ def _gain(sums: Doubles, x: float, y: float, w: float, h: float, side: int, shar
 
 
 @kernel
-def _fit(
-    sums: Doubles, x: float, y: float, w: float, h: float, level: float, found: Doubles
-) -> None:
+def _fit(sums: Array, x: float, y: float, w: float, h: float, level: float, found: Array) -> None:
     inside = _sum(sums, x, y, w, h) / (w * h)
     outer = _sum(sums, x - 0.75 * w, y - 0.75 * h, 2.5 * w, 2.5 * h)
     around = (outer - _sum(sums, x - 0.25 * w, y - 0.25 * h, 1.5 * w, 1.5 * h)) / (4 * w * h)

@@ -14,12 +14,12 @@ from scipy import fft
 from slewbench.tracker.fusion.appearance import COLOUR_SHARE, PINNED, Appearance, Sighting
 from slewbench.tracker.fusion.correlation import mirrored
 from slewbench.tracker.fusion.excerpt import Excerpt
-from slewbench.tracker.fusion.features import CELL_PX, Floats
+from slewbench.tracker.fusion.features import CELL_PX
 from slewbench.tracker.fusion.fourier import CELLS, Spectrum
 from slewbench.tracker.fusion.outline import Silhouette
 from slewbench.tracker.fusion.pose import Pose
 from slewbench.tracker.fusion.ramp import ramp
-from slewbench.tracker.types import clamp
+from slewbench.tracker.types import Floats, clamp
 
 MAX_REGION_CELLS = 72
 """The side of the region, which bounds the time of an attempt."""

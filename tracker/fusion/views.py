@@ -13,9 +13,9 @@ from slewbench.tracker.fusion.closeup import (
     signature,
 )
 from slewbench.tracker.fusion.correlation import mirrored
-from slewbench.tracker.fusion.features import Floats
 from slewbench.tracker.fusion.fourier import Spectrum
 from slewbench.tracker.fusion.pose import Pose
+from slewbench.tracker.types import Floats
 
 VIEW_RATE = 0.07
 ALBUM_SIZE = 24

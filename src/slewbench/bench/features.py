@@ -10,8 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from slewbench.tracker.lens import Array
-from slewbench.tracker.types import Image
+from slewbench.tracker.types import Array, Image
 
 MAX_WORKING_PX = 480
 """Wider pictures are binned, which costs no accuracy that matters and keeps up with the camera."""

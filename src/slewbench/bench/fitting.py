@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
 
-from slewbench.tracker.lens import Array
+from slewbench.tracker.types import Array
 
 SIGMAS_PER_MEDIAN_DEVIATION = 1.4826
 

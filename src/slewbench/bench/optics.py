@@ -15,8 +15,8 @@ from slewbench.bench.features import Sighting, binning
 from slewbench.bench.fitting import Estimate, PoorFit, Unknown, fit
 from slewbench.bench.moves import Bench
 from slewbench.bench.takes import Take
-from slewbench.tracker.lens import Array, Lens
-from slewbench.tracker.types import AXES
+from slewbench.tracker.lens import Lens
+from slewbench.tracker.types import AXES, Array
 
 TOUR = (
     (1, 0),

@@ -12,8 +12,7 @@ from slewbench.bench.moves import Bench
 from slewbench.bench.takes import Take, Trace
 from slewbench.hw.locator import SAMPLES_PER_READING
 from slewbench.hw.rig import PotentiometerSettings
-from slewbench.tracker.lens import Array
-from slewbench.tracker.types import AXES, YawPitch
+from slewbench.tracker.types import AXES, Array, YawPitch
 
 KNOT_SPACING_DEG, READINGS_PER_KNOT = 8.0, 40
 SMOOTHED_READINGS = 25

@@ -12,8 +12,7 @@ from slewbench.bench.takes import Take, Trace
 from slewbench.bench.twin import Twin
 from slewbench.rigs.protocols import protocol_of
 from slewbench.sim.turntable.ramp import Motion, StepLimits, ramp
-from slewbench.tracker.lens import Array
-from slewbench.tracker.types import AXES, STILL, clamp
+from slewbench.tracker.types import AXES, STILL, Array, clamp
 
 LURCHES = (
     *((1.0, 1.0), (0.0, 0.6), (0.45, 0.7), (-1.0, 1.5), (0.0, 0.5), (-0.3, 0.8), (0.7, 0.9)),

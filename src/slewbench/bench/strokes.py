@@ -9,8 +9,7 @@ from slewbench.bench.features import binning
 from slewbench.bench.fitting import spread
 from slewbench.bench.moves import Bench, on
 from slewbench.bench.takes import Take
-from slewbench.tracker.lens import Array
-from slewbench.tracker.types import STILL
+from slewbench.tracker.types import STILL, Array
 
 REACH_DEG = 0.8
 """To each side. Twice this stays under 2°, with the distance that it takes to stop."""

@@ -9,7 +9,8 @@ from slewbench.bench.features import Follower, Sighting
 from slewbench.bench.fitting import spread
 from slewbench.hw.journal import Arrival, Entry, Traffic
 from slewbench.tracker.history import Command, Fix
-from slewbench.tracker.lens import Array, Lens
+from slewbench.tracker.lens import Lens
+from slewbench.tracker.types import Array
 
 SOLVING_STEPS = 3
 IN_FLIGHT = 4

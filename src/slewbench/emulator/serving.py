@@ -18,7 +18,7 @@ from slewbench.emulator.mjpeg import MjpegServer
 from slewbench.emulator.ports import Port, PseudoTerminal, TcpPort
 from slewbench.hw.rig import SIM
 from slewbench.reports.frames import csv_line
-from slewbench.rigs.protocols import device_of
+from slewbench.rigs.protocols import true_device
 from slewbench.rigs.world import World
 from slewbench.scenarios.loader import Setup
 from slewbench.sim.camera import SimCamera
@@ -51,7 +51,7 @@ class Emulator(ExitStack):
         super().__init__()
         assert setup.rig.camera.source == setup.rig.turntable.port == SIM
         self._setup, self._hold_s = setup, hold_s
-        device = device_of(setup.truth.turntable, setup.name_truth_key)
+        device = true_device(setup)
         self._world = world = World(setup)
         self.start_deg = world.start_deg
         self.first_box = world.scene.shoot(0.0, Aim(world.start_deg, STILL)).truth.box

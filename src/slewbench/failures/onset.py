@@ -5,12 +5,11 @@ import numpy as np
 from slewbench.failures.margins import missed
 from slewbench.hw.rig import Rig
 from slewbench.reports import metrics
-from slewbench.reports.accuracy import Array
 from slewbench.reports.explanation import Moment
 from slewbench.reports.frames import Columns
 from slewbench.reports.metrics import Mask
 from slewbench.reports.summary import Expectation, Summary
-from slewbench.tracker.types import AXES, State
+from slewbench.tracker.types import AXES, Array, State
 
 NOTABLE_SHARE = 0.25
 """Of the worst bad stretch. A lesser one, such as pulling away, did not break a limit on a sum."""

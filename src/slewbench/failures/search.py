@@ -19,8 +19,8 @@ from scipy.special import softmax
 from scipy.stats import qmc
 
 from slewbench.failures.margins import margin
-from slewbench.reports.accuracy import Array
 from slewbench.reports.summary import Summary
+from slewbench.tracker.types import Array
 
 WIDEST, NARROWEST = 0.3, 0.05
 """The scatter's standard deviation."""

@@ -15,14 +15,13 @@ from scipy.signal import savgol_filter
 
 from slewbench.playback import Recording
 from slewbench.replaying.tape import Tape
-from slewbench.reports.accuracy import Array
 from slewbench.reports.frames import STATES
 from slewbench.sim.world.car_model import CENTRE_HEIGHT_SHARE
 from slewbench.sim.world.settings import MAX_DURATION_S
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.noise import NoiseGauge
 from slewbench.tracker.rivals import Rivals
-from slewbench.tracker.types import State, YawPitch, clamp
+from slewbench.tracker.types import Array, State, YawPitch, clamp
 
 STEP_S, SMOOTHING_S, HUNTING_SMOOTHING_S = 0.02, 0.4, 1.6
 HUNTING_FACTOR = 2.0

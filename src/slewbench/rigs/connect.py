@@ -12,7 +12,7 @@ from slewbench.hw.wiring import fitted_driver
 from slewbench.rigs.cameras import LiveCamera, PannedCamera, RenderedCamera
 from slewbench.rigs.port_head import PortHead
 from slewbench.rigs.port_process import Opening
-from slewbench.rigs.protocols import device_of, protocol_of
+from slewbench.rigs.protocols import protocol_of, true_device
 from slewbench.rigs.runner import HeadLink, Lockstep, Runner, WallClock
 from slewbench.rigs.sim_head import SimHead
 from slewbench.rigs.world import World
@@ -40,7 +40,7 @@ class Plan:
         self._driver = fitted_driver(protocol_of(turntable, setup.name_rig_key).driver, turntable)
         self.abilities = self._driver.abilities
         if self.simulated_head:
-            self._device = device_of(setup.truth.turntable, setup.name_truth_key)
+            self._device = true_device(setup)
         self.world = World(setup, aimed) if self.rendered else None
         self.duration_s = self.world.duration_s if self.world else setup.scenario.duration_s
         self.notes = [*setup.notes, *(self.world.notes if self.world else ()), *self._warnings()]

@@ -14,6 +14,7 @@ from slewbench.hw.protocols.visca import ViscaDriver
 from slewbench.hw.protocols.visca_codec import ViscaOptions
 from slewbench.hw.rig import TurntableSettings
 from slewbench.loading import find, guarded
+from slewbench.scenarios.loader import Setup
 from slewbench.sim.turntable.grbl_device import GrblDevice
 from slewbench.sim.turntable.native_device import NativeDevice
 from slewbench.sim.turntable.pelco_device import PelcoDevice
@@ -66,6 +67,18 @@ def protocol_of(
         getattr(found, "device", None),
         None,
     )
+
+
+def true_device(setup: Setup) -> DeviceFactory:
+    """The simulated device, unless `truth` asks of it what it cannot do."""
+    truth = setup.truth.turntable
+    always_stops = truth.device == "firmware" or truth.protocol.lower() == "grbl"
+    if always_stops and truth.watchdog is False and setup.rig.turntable.watchdog is not False:
+        raise InputError(
+            f"{setup.name_truth_key(('turntable', 'watchdog'))}: GRBL and the firmware always stop "
+            "when commands cease. Remove this key, or simulate another head."
+        )
+    return device_of(truth, setup.name_truth_key)
 
 
 def device_of(turntable: TurntableSettings, name_key: Callable[[KeyPath], str]) -> DeviceFactory:
