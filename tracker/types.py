@@ -8,6 +8,7 @@ import math
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
