@@ -13,10 +13,11 @@ from tomlkit.container import Container
 
 from slewbench.hw.addresses import redacted
 from slewbench.reports.folder import replacing
-from slewbench.scenarios.layers import Table
+from slewbench.scenarios.layers import Table, folded_key
 from slewbench.scenarios.trust import CODE
 
 COMMENT_WIDTH, LONG_LIST, ITEMS_A_LINE = 98, 72, 4
+_HEADING_AND_COMMENTS = re.compile(r"^( *\[ *([\w.]+) *\].*\n)(?:#.*\n)*", re.MULTILINE)
 
 
 class RigFile:
@@ -28,8 +29,8 @@ class RigFile:
     ) -> list[str]:
         """Write `table` in this file's layout. Returns notes for the user.
 
-        `comments` go by dotted key, and a table that has one is written afresh. A `shared` file is
-        in a result folder, which gets passed around, so it holds no password.
+        `comments` go by dotted key, in place of those beside a value or just under a heading. A
+        `shared` file is in a result folder, which gets passed around, so it holds no password.
         """
         table = _with_code_seen_from(path.parent, table)
         starred = _starred(table)
@@ -66,40 +67,51 @@ def _starred(value: Any) -> Any:
 
 def _laid_out(table: Table, layout: str, comments: Mapping[str, str]) -> str:
     document = tomlkit.parse(layout)
+    entries = list(_entries(document, ""))
     # tomlkit misplaces a table added under dotted keys, and an inline one takes no comments.
-    cramped = set(_without_headings(document, ""))
+    cramped = {
+        name
+        for name, key, item in entries
+        if key.is_dotted() or isinstance(item, items.InlineTable)
+    }
+    remarks = {name: item.trivia.comment.lstrip("# ") for name, _, item in entries}
 
     def update(written: MutableMapping[str, Any], wanted: Table, path: str) -> None:
-        spelt = {key if key in wanted else key.lower(): key for key in written}
+        spelt = {folded_key(tuple(path.split(".")), key): key for key in written}
         for key in spelt.keys() - wanted.keys():
             del written[spelt[key]]
         for key, value in wanted.items():
-            comment, own_key = comments.get(path + key, ""), spelt.get(key, key)
-            old = written.get(own_key)
-            if old == value and not comment:
+            name, own_key = path + key, spelt.get(key, key)
+            old, remark = written.get(own_key), remarks.get(name.lower(), "")
+            if old == value and name not in comments:
                 continue
             if not isinstance(value, dict):
-                written[own_key] = _item(value, comment)
-            elif isinstance(old, MutableMapping) and not (comment or path + key in cramped):
-                update(old, value, f"{path}{key}.")
+                written[own_key] = _item(value, comments.get(name, remark))
+            elif isinstance(old, MutableMapping) and name.lower() not in cramped:
+                update(old, value, f"{name}.")
             else:
-                new = tomlkit.table(is_super_table=False if comment else None)
-                for line in textwrap.wrap(comment, COMMENT_WIDTH):
-                    new.add(tomlkit.comment(line))
-                update(new, value, f"{path}{key}.")
+                new = tomlkit.table(is_super_table=False if remark or name in comments else None)
+                update(new, value, f"{name}.")
                 written.pop(own_key, None)
-                written[own_key] = new
+                written[own_key] = new.comment(remark) if remark else new
 
     update(document, table, "")
-    return document.as_string()
+
+    def introduced(heading: re.Match[str]) -> str:
+        lines = textwrap.wrap(comments.get(heading[2].lower(), ""), COMMENT_WIDTH)
+        return heading[1] + "".join(f"# {line}\n" for line in lines) if lines else heading[0]
+
+    # tomlkit can add a comment only at the end of a table.
+    return _HEADING_AND_COMMENTS.sub(introduced, document.as_string())
 
 
-def _without_headings(container: Container, path: str) -> Iterator[str]:
+def _entries(container: Container, path: str) -> Iterator[tuple[str, items.Key, items.Item]]:
+    """Each key as it is written, with its dotted name in lower case."""
     for key, item in container.body:
-        if key and (key.is_dotted() or isinstance(item, items.InlineTable)):
-            yield path + key.key.lower()
-        elif key and isinstance(item, items.Table):
-            yield from _without_headings(item.value, f"{path}{key.key.lower()}.")
+        if key:
+            yield (name := path + key.key.lower()), key, item
+            if isinstance(item, items.Table):
+                yield from _entries(item.value, f"{name}.")
 
 
 def _item(value: Any, comment: str) -> items.Item:

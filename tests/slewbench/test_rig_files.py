@@ -41,6 +41,31 @@ def test_any_layout_reads_back_with_the_new_values(tmp_path_factory, sections):
     assert read_layer(path).table == table
 
 
+def test_comments_on_what_was_not_measured_survive_and_ours_do_not_pile_up(write):
+    path = write(
+        "rig.toml",
+        "turntable.pitch = { backlash_deg = 0.2 }  # a worn gear\n"
+        "turntable.yaw.range_deg = [-30, 30]  # the wall is at 35\n"
+        "[calibration]\nfps = 2\n\n# what the customer signed for\n"
+        "[acceptance]\nrate_share = 0.9\n",
+    )
+    for _ in range(2):
+        table = merged([read_layer(path), Layer("measured", MEASURED)])
+        RigFile(path).save_as(path, table, COMMENTS, shared=False)
+    text = path.read_text("utf-8")
+    assert read_layer(path).table == table
+    assert "[turntable.pitch] # a worn gear" in text
+    assert "[-30, 30] # the wall is at 35" in text
+    assert "# what the customer signed for\n" in text
+    assert "[calibration]\n# Measured.\nfps = 2" in text
+
+
+def test_another_controllers_setting_does_not_lend_its_case(write):
+    path, table = write("rig.toml", "[controller]\nKp = 1"), {"controller": {"kp": 2}}
+    RigFile(path).save_as(path, table, {"controller": "Tuned."}, shared=False)
+    assert read_layer(path).table == table
+
+
 @pytest.fixture
 def mine(write):
     return write(
