@@ -1,6 +1,7 @@
 """`slewbench.evaluate`: trackers scored on annotated footage."""
 
 import inspect
+import pickle
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -53,6 +54,8 @@ def evaluate(
             runnable.append(label)
         except Fault as fault:
             rows[label] = Standing(_name(tracker), error=str(fault))
+    if jobs:
+        wanted = {label: _for_a_worker(wanted[label]) for label in runnable}
     annotations = find_annotations(Path(source))
     frame_counts = _frame_counts(annotations)
     folder = None if out is None else names.result_folder(out, "evaluate", overwrite)
@@ -138,7 +141,7 @@ def _passes(
     tracker: Any, row: Standing, annotations: Sequence[Annotation], jobs: int | None, notice: bool
 ) -> Generator[list[Trial], None, None]:
     """Sequence by sequence: here, or in fresh processes."""
-    work = partial(run_trials, _by_file(tracker) if jobs else tracker, _each_trial(row), notice)
+    work = partial(run_trials, tracker, _each_trial(row), notice)
     if jobs is None:
         yield from map(work, annotations)
         return
@@ -149,13 +152,14 @@ def _passes(
             yield answer
 
 
-def _by_file(tracker: Any) -> Any:
-    """A worker has a __main__ of its own, so it cannot unpickle a class from the user's script."""
-    if getattr(tracker, "__module__", None) != "__main__":
-        return tracker
+def _for_a_worker(tracker: Any) -> Any:
+    """A worker has a __main__ of its own, so a class in the user's script goes by its file."""
     try:
+        pickle.dumps(tracker)  # which refuses a lambda, or a class made inside a function
+        if getattr(tracker, "__module__", None) != "__main__":
+            return tracker
         return f"{inspect.getfile(tracker)}:{tracker.__qualname__}"
-    except (OSError, TypeError):
+    except (pickle.PicklingError, AttributeError, OSError, TypeError):
         raise InputError(
-            f"{_name(tracker)}: with `jobs`, a tracker must be a class that is in a file."
+            f"{_name(tracker)}: with `jobs`, a tracker must be a class at the top level of a file."
         ) from None

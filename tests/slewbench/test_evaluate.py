@@ -171,6 +171,18 @@ def test_a_tracker_that_raises_or_dies_costs_only_its_row_and_names_stay_text(tm
         assert {row["sequence"] for row in rows} == {"'=1+1"}
 
 
+def test_a_class_that_no_worker_can_find_is_refused_before_a_result_is_replaced(tmp_path, write):
+    class Local(Still):
+        pass
+
+    earlier = write("out/summary.json", "earlier")
+    with pytest.raises(slewbench.InputError, match=r"Local: .*top level of a file"):
+        slewbench.evaluate(
+            sequence(tmp_path / "a"), [Local], jobs=1, out=earlier.parent, overwrite=True
+        )
+    assert earlier.read_text() == "earlier"
+
+
 def test_a_class_in_a_script_runs_in_workers_and_a_crash_names_its_line(tmp_path):
     sequence(tmp_path / "a")
     (tmp_path / "script.py").write_text(
