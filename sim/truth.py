@@ -3,10 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from slewbench.tracker.types import STILL, Bounds, Box, Image, YawPitch
+from slewbench.tracker.types import STILL, Array, Bounds, Box, Image, YawPitch
 
 
 class Truth(NamedTuple):
@@ -50,7 +47,7 @@ class Scene(Protocol):
     """How long it has anything to show."""
     first_bearing_deg: YawPitch
 
-    def bearings(self, duration_s: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def bearings(self, duration_s: float) -> tuple[Array, Array]:
         """Times, and the yaw and pitch at each that would follow the car exactly."""
 
     def shoot(self, t_s: float, aim: Aim) -> Shot:

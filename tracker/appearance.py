@@ -10,7 +10,7 @@ from pydantic import Field
 from slewbench.tracker import meanshift_kernels as kernels
 from slewbench.tracker.pixels import Levels
 from slewbench.tracker.settings import AnyCase, Settings
-from slewbench.tracker.types import Bounds, Box, Image
+from slewbench.tracker.types import Bins, Bounds, Box, Image
 
 # The paper's Eq 20 lists four bins and leaves 60-109 in none. Its edges are 50 apart, so
 # "paper" restores the missing row; "paper-4" merges it into the first bin instead.
@@ -103,7 +103,7 @@ class Appearance:
         column, row = cv2.minMaxLoc(scores)[3]
         return column * step + 0.5, row * step + 0.5
 
-    def _bins(self, image: Image, area: Box, step: int) -> tuple[kernels.Bins, Bounds]:
+    def _bins(self, image: Image, area: Box, step: int) -> tuple[Bins, Bounds]:
         bounds = area.bounds(image.shape[1], image.shape[0])
         if bounds.empty:
             return np.zeros((0, 0), np.uint16), bounds
@@ -123,7 +123,7 @@ class Appearance:
         )
 
     def _discount_background(
-        self, bins: kernels.Bins, x: float, y: float, half_w: float, half_h: float
+        self, bins: Bins, x: float, y: float, half_w: float, half_h: float
     ) -> None:
         """Scale each bin by the chance that its colour is the object's and not its surround's.
 
@@ -137,7 +137,7 @@ class Appearance:
             self._model /= self._model.sum()
 
 
-def _bin_table(settings: HistogramSettings, by_colour: bool) -> kernels.Bins:
+def _bin_table(settings: HistogramSettings, by_colour: bool) -> Bins:
     """What each level of each channel adds to a pixel's bin number."""
     levels = np.arange(256)
     if by_colour:

@@ -19,6 +19,7 @@ Cause = Literal[
     "noisy-potentiometer",
     "turntable",
 ]
+NOT_STARTED = "The tracker has no object yet. Call init(image, box) first."
 
 
 class InputError(ValueError):

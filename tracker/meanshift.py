@@ -11,7 +11,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from slewbench.tracker.appearance import Appearance, HistogramSettings, Peak
-from slewbench.tracker.errors import InputError
+from slewbench.tracker.errors import NOT_STARTED, InputError
 from slewbench.tracker.pixels import Levels, check_image, first_box
 from slewbench.tracker.predictors import LinearPredictor
 from slewbench.tracker.template import Template
@@ -79,7 +79,7 @@ class MeanShiftTracker:
 
     def update(self, image: Image, hint: Hint | None = None) -> Observation:
         if self._appearance is None:
-            raise InputError("The tracker has no object yet. Call init(image, box) first.")
+            raise InputError(NOT_STARTED)
         check_image(image)
         settings, (_, _, w, h) = self._settings, self._box
         x, y = self._expected(hint)

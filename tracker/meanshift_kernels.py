@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slewbench.tracker.jit import kernel
+from slewbench.tracker.types import Array, Bins
 
-Bins = NDArray[np.uint16]
-Histogram = NDArray[np.float64]
 MAX_HALVINGS = 5
 
 
@@ -40,9 +39,7 @@ def _span(centre: float, reach: float, count: int) -> tuple[int, int]:
 
 
 @kernel
-def histogram(
-    bins: Bins, x: float, y: float, half_w: float, half_h: float, out: Histogram
-) -> float:
+def histogram(bins: Bins, x: float, y: float, half_w: float, half_h: float, out: Array) -> float:
     """Sum the Epanechnikov kernel into each bin of `out` (Eqs 3, 4, 19); returns the total."""
     out[:] = 0.0
     total = 0.0
@@ -62,7 +59,7 @@ def histogram(
 
 @kernel
 def evaluate(
-    bins: Bins, model: Histogram, x: float, y: float, half_w: float, half_h: float
+    bins: Bins, model: Array, x: float, y: float, half_w: float, half_h: float
 ) -> tuple[float, float, float]:
     """The Bhattacharyya similarity to the model (Eq 5) and the shift (Eqs 9, 10)."""
     weights = np.empty(len(model))
@@ -97,7 +94,7 @@ def evaluate(
 @kernel
 def climb(
     bins: Bins,
-    model: Histogram,
+    model: Array,
     x: float,
     y: float,
     half_w: float,

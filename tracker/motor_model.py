@@ -8,13 +8,11 @@ last. So a head that answers five times a second is still known between its answ
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slewbench.tracker.history import KEPT, HeadHistory
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Array, Limits
+from slewbench.tracker.types import Array, Integers, Limits
 
-Rows = NDArray[np.int64]
 RAMPS, CORRECTIONS = 0, 1
 """Two rings of rows. A ramp is (time, angle, rate, rate wanted), a correction (time, angle)."""
 
@@ -58,7 +56,7 @@ def _row_at(ring: Array, newest: int, t_s: float) -> int:
 
 
 @kernel
-def _ramped(rings: Array, newest: Rows, accel: float, t_s: float) -> tuple[float, float]:
+def _ramped(rings: Array, newest: Integers, accel: float, t_s: float) -> tuple[float, float]:
     row = _row_at(rings[RAMPS], newest[RAMPS], t_s) % KEPT
     start_s, angle, rate, wanted = rings[RAMPS, row]
     span_s = max(t_s - start_s, 0.0)
@@ -68,7 +66,7 @@ def _ramped(rings: Array, newest: Rows, accel: float, t_s: float) -> tuple[float
 
 
 @kernel
-def _motor(rings: Array, newest: Rows, accel: float, t_s: float) -> tuple[float, float]:
+def _motor(rings: Array, newest: Integers, accel: float, t_s: float) -> tuple[float, float]:
     ring = rings[CORRECTIONS]
     row = _row_at(ring, newest[CORRECTIONS], t_s)
     before, after = ring[row % KEPT], ring[(row + 1) % KEPT]
@@ -80,7 +78,7 @@ def _motor(rings: Array, newest: Rows, accel: float, t_s: float) -> tuple[float,
 
 
 @kernel
-def _command(rings: Array, newest: Rows, accel: float, t_s: float, wanted: float) -> None:
+def _command(rings: Array, newest: Integers, accel: float, t_s: float, wanted: float) -> None:
     angle, rate = _ramped(rings, newest, accel, t_s)
     newest[RAMPS] += 1
     row = rings[RAMPS, newest[RAMPS] % KEPT]
@@ -88,7 +86,7 @@ def _command(rings: Array, newest: Rows, accel: float, t_s: float, wanted: float
 
 
 @kernel
-def _correct(rings: Array, newest: Rows, accel: float, t_s: float, angle: float) -> None:
+def _correct(rings: Array, newest: Integers, accel: float, t_s: float, angle: float) -> None:
     newest[CORRECTIONS] += 1
     row = rings[CORRECTIONS, newest[CORRECTIONS] % KEPT]
     row[0], row[1] = t_s, angle - _ramped(rings, newest, accel, t_s)[0]
@@ -96,7 +94,7 @@ def _correct(rings: Array, newest: Rows, accel: float, t_s: float, angle: float)
 
 @kernel
 def _sample(
-    rings: Array, newest: Rows, accel: float, t_s: float, earlier_s: Array, angles: Array
+    rings: Array, newest: Integers, accel: float, t_s: float, earlier_s: Array, angles: Array
 ) -> None:
     for index in range(len(earlier_s)):
         angles[index] = _motor(rings, newest, accel, t_s - earlier_s[index])[0]
@@ -104,7 +102,13 @@ def _sample(
 
 @kernel
 def _ahead(
-    rings: Array, newest: Rows, accel: float, from_s: float, to_s: float, load: float, play: float
+    rings: Array,
+    newest: Integers,
+    accel: float,
+    from_s: float,
+    to_s: float,
+    load: float,
+    play: float,
 ) -> tuple[float, float, float]:
     steps = 8  # enough to catch the turn of a motor that reverses on the way
     motor = rate = 0.0

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 from pydantic import Field
 
-from slewbench.tracker.errors import InputError, PluginFault
+from slewbench.tracker.errors import NOT_STARTED, InputError, PluginFault
 from slewbench.tracker.pixels import Levels, check_image, first_box
 from slewbench.tracker.settings import Settings
 from slewbench.tracker.types import Box, Hint, Image, Observation, State
@@ -56,7 +56,7 @@ class OpenCvTracker:
 
     def update(self, image: Image, hint: Hint | None = None) -> Observation:
         if self._inner is None:
-            raise InputError("The tracker has no object yet. Call init(image, box) first.")
+            raise InputError(NOT_STARTED)
         check_image(image)
         try:
             found, box = self._inner.update(self._bgr(image))

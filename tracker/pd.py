@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from slewbench.tracker.interfaces import Situation
-from slewbench.tracker.predictors import LinearPredictor
+from slewbench.tracker.predictors import LinearPredictor, falling_weights
 from slewbench.tracker.settings import AnyCase, Settings
 from slewbench.tracker.types import State, YawPitch, clamp
 
@@ -27,13 +27,12 @@ class PdSettings(Settings):
         "linear-combination", description="How the bearing's next change is predicted."
     )
     weights: tuple[float, ...] = Field(
-        (0.19, 0.17, 0.15, 0.13, 0.11, 0.09, 0.07, 0.05, 0.03, 0.01),
+        tuple(falling_weights(10)),
         min_length=1,
         max_length=100,
         description="The linear combination's weights, newest first. They sum to 1.",
     )
     lead: float = Field(1.0, ge=0, le=2, description="Share of a frame's age that is predicted.")
-
     tuned_for_s: float = Field(
         0.04, gt=0, description="In a loop slower than this, `kp` is scaled down in proportion."
     )

@@ -31,9 +31,10 @@ def checked_box(box: Sequence[float]) -> Box:
         whole = Box(*map(float, box))
     except (TypeError, ValueError):
         raise InputError(f"The box {box!r} must be four numbers: x, y, w, h in pixels.") from None
-    shown = ",".join(f"{value:g}" for value in whole)
     if not all(map(math.isfinite, whole)) or min(whole.w, whole.h) < MIN_BOX_PX:
-        raise InputError(f"The box {shown} is empty. Give x,y,w,h with w and h of 1 pixel or more.")
+        raise InputError(
+            f"The box {_shown(whole)} is empty. Give x,y,w,h with w and h of 1 pixel or more."
+        )
     return whole
 
 
@@ -42,14 +43,17 @@ def first_box(image: Image, box: Sequence[float]) -> Box:
     check_image(image)
     height_px, width_px = image.shape[:2]
     whole = checked_box(box)
-    shown = ",".join(f"{value:g}" for value in whole)
     inside = whole.clipped(width_px, height_px)
     if min(inside.w, inside.h) < MIN_BOX_PX:
         raise InputError(
-            f"The box {shown} is off the {width_px}×{height_px} picture. "
+            f"The box {_shown(whole)} is off the {width_px}×{height_px} picture. "
             "Give x,y,w,h in pixels from the top left corner."
         )
     return inside
+
+
+def _shown(box: Box) -> str:
+    return ",".join(f"{value:g}" for value in box)
 
 
 class Levels:
@@ -81,6 +85,17 @@ class Levels:
     def grey(self, patch: Image) -> Image:
         patch = self.native(patch)
         return cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY) if self.is_colour else patch[..., 0]
+
+    def grey_cut(self, image: Image, x: int, y: int, w: int, h: int) -> Image:
+        """Beyond the picture its edge is repeated. A cut that misses it altogether is black."""
+        left, top, right, bottom = inside = Box(x, y, w, h).bounds(image.shape[1], image.shape[0])
+        if inside.empty:
+            return np.zeros((h, w), np.uint8)
+        grey = self.grey(inside.crop(image))
+        if grey.shape == (h, w):
+            return grey
+        borders = top - y, y + h - bottom, left - x, x + w - right
+        return cv2.copyMakeBorder(grey, *borders, cv2.BORDER_REPLICATE)
 
     def _eight_bit(self, patch: Image) -> Image:
         if patch.dtype == np.uint8:

@@ -21,7 +21,7 @@ from slewbench.tracker.interfaces import Situation
 from slewbench.tracker.lens import Lens
 from slewbench.tracker.motor_model import MotorModel
 from slewbench.tracker.noise import NoiseGauge
-from slewbench.tracker.rivals import Rivals
+from slewbench.tracker.rivals import RivalRigs
 from slewbench.tracker.settings import Settings
 from slewbench.tracker.types import (
     STILL,
@@ -111,7 +111,7 @@ class _Follower:
     def __init__(self, settings: PredictiveSettings, first: Situation) -> None:
         self._check_rig = settings.check_rig
         self._clock = FrameClock(first.frame_period_s, first.jitter_s)
-        self._rivals = Rivals(first.latency_s, first.backlash_deg)
+        self._rivals = RivalRigs(first.latency_s, first.backlash_deg)
         self._axes = _Axis(settings, first, 0), _Axis(settings, first, 1)
         self._max_gap_s = max(MAX_GAP_S, MAX_GAP_FRAMES * first.frame_period_s)
         self._seen_at_s = -math.inf

@@ -11,11 +11,10 @@ file's values are kept until a rival has clearly done better.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slewbench.tracker.history import Fix
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import STILL, Array, YawPitch
+from slewbench.tracker.types import STILL, Array, Integers, YawPitch
 
 DELAY_FACTORS = 1.14 ** np.arange(-7, 13)
 LEAST_DELAY_SCALE_S = 0.03
@@ -32,7 +31,7 @@ POT_NOISE_DEG, POT_MEMORY_READINGS = 0.1, 6
 """The memory is short because a potentiometer's error changes with the angle."""
 
 
-class Rivals:
+class RivalRigs:
     def __init__(self, latency_s: float, backlash_deg: YawPitch) -> None:
         extra_s = max(latency_s, LEAST_DELAY_SCALE_S) * (DELAY_FACTORS - 1)
         possible = extra_s >= -latency_s
@@ -146,7 +145,7 @@ def _follow(grid: Array, offset_deg: float, noise_deg: float, dt_s: float) -> No
 
 
 @kernel
-def _choose(grid: Array, chosen: NDArray[np.int64]) -> bool:
+def _choose(grid: Array, chosen: Integers) -> bool:
     best, least = (0, 0, 0), math.inf
     for delay in range(grid.shape[1]):
         (yaw, yaw_cost), (pitch, pitch_cost) = (

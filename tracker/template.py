@@ -2,13 +2,12 @@
 
 import math
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from slewbench.tracker.jit import kernel
 from slewbench.tracker.pixels import Levels
-from slewbench.tracker.types import Box, Image
+from slewbench.tracker.types import Box, Floats, Image
 
 Bytes = NDArray[np.uint8]
 RUN_BYTES = 512
@@ -42,17 +41,8 @@ class Template:
         return round(x - self._width / 2), round(y - self._height / 2)
 
     def _cut(self, image: Image, left: int, top: int, extra_px: int) -> Image:
-        """A grey patch, with the picture's edge repeated where the patch passes it."""
         width, height = self._width + extra_px, self._height + extra_px
-        inside = Box(left, top, width, height).bounds(image.shape[1], image.shape[0])
-        if inside.empty:
-            return np.zeros((height, width), np.uint8)
-        patch = self._levels.grey(inside.crop(image))
-        if patch.shape == (height, width):
-            return patch
-        above, below = inside.top - top, top + height - inside.bottom
-        before, after = inside.left - left, left + width - inside.right
-        return cv2.copyMakeBorder(patch, above, below, before, after, cv2.BORDER_REPLICATE)
+        return self._levels.grey_cut(image, left, top, width, height)
 
 
 @kernel
@@ -73,7 +63,7 @@ def _difference(seen: Bytes, mask: Bytes, template: Bytes, enough: int) -> int:
 
 @kernel
 def best_offset(
-    area: Bytes, picture: NDArray[np.float32], row_step: int, search: int
+    area: Bytes, picture: Floats, row_step: int, search: int
 ) -> tuple[int, int, float, float]:
     """Where the picture best fits within the area: in whole pixels, and the fractions to add.
 
@@ -131,7 +121,7 @@ def _between(before: int, lowest: int, after: int) -> float:
 
 @kernel
 def _match(
-    area: NDArray[np.uint8], picture: NDArray[np.float32], row_step: int, search: int, blend: float
+    area: Bytes, picture: Floats, row_step: int, search: int, blend: float
 ) -> tuple[float, float]:
     best_x, best_y, fraction_x, fraction_y = best_offset(area, picture, row_step, search)
     for row in range(picture.shape[0]):

@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]
+Bins = NDArray[np.uint16]
+"""Each pixel's bin in a histogram."""
 Image = NDArray[Any]
 """BGR, grey or 16-bit grey, as OpenCV gives them."""
 

@@ -21,7 +21,7 @@ SYNTAX, SOCKETS_FULL, CANCELLED, NOTHING_TO_CANCEL, NOT_NOW = 0x02, 0x03, 0x04, 
 DIRECTIONS = ({-1: 1, 1: 2, 0: 3}, {1: 1, -1: 2, 0: 3})
 """For pan, then tilt: the byte for each sign of the rate."""
 TOP_INDEX = (0x18, 0x14)
-DRIVE_BYTES, INQUIRY_BYTES, SHORT_REPLY_BYTES, POSITION_BYTES = 9, 5, 3, 11
+DRIVE_BYTES, INQUIRY_BYTES, POSITION_BYTES = 9, 5, 11
 
 _D100_SLOW_DEG_S = (2.0, 2.4, 3.0, 3.7, 4.7, 6.1, 7.4, 9.1)
 _D100_DEG_S = (*_D100_SLOW_DEG_S, *(round(11 * (300 / 11) ** (n / 15), 1) for n in range(16)))

@@ -9,7 +9,7 @@ from slewbench.sim.chance import stream
 from slewbench.sim.render.thermal import ThermalCore
 from slewbench.sim.truth import Shot
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Bounds, Image
+from slewbench.tracker.types import Bounds, Floats, Image
 
 NOISE_STARTS = 1 << 18
 _UNIT = 32
@@ -89,8 +89,8 @@ def _read_out(
     frame: Image,
     left: int,
     top: int,
-    scale_k: NDArray[np.float32],
-    pattern_k: NDArray[np.float32],
+    scale_k: Floats,
+    pattern_k: Floats,
     noise: NDArray[np.int8],
     noise_k: float,
     key: int,

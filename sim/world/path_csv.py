@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slewbench.sim.tables import Row, Table
 from slewbench.sim.world.settings import MAX_DURATION_S
+from slewbench.tracker.types import Array
 
 _HEADING = re.compile(r"(timestamp|time|t|x|y)(?:[\W_]+([a-z]+))?[\W_]*")
 _SECONDS = {None: 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3}
@@ -15,7 +15,7 @@ _METRES = {None: 1.0, "m": 1.0, "metres": 1.0, "meters": 1.0, "cm": 1e-2, "mm": 
 _MAX_REACH_M = 1000.0
 
 
-def read_path(path: Path) -> NDArray[np.float64]:
+def read_path(path: Path) -> Array:
     """Rows of seconds from the first, and x and y in metres."""
     table = Table(path, min_numbers=3)
     columns, scales = _columns(table)

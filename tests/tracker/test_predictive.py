@@ -11,7 +11,7 @@ from slewbench.tracker.frame_clock import FrameClock
 from slewbench.tracker.history import Command, Fix, HeadHistory, Recent
 from slewbench.tracker.motor_model import MotorModel
 from slewbench.tracker.noise import NoiseGauge
-from slewbench.tracker.rivals import Rivals
+from slewbench.tracker.rivals import RivalRigs
 from slewbench.tracker.types import AXES, STILL, AxisReading, Limits, Reading, YawPitch
 
 DT_S = 0.02
@@ -97,7 +97,7 @@ def test_recent_gives_what_is_new_even_after_it_overflows():
 
 @pytest.mark.parametrize(("extra_s", "play_deg"), [(0.0, 0.05), (0.05, 0.05), (0.0, 1.0)])
 def test_rivals_find_the_delay_and_backlash_that_make_a_still_object_still(extra_s, play_deg):
-    rivals, camera_deg = Rivals(0.1, YawPitch(0.05, 0.05)), 0.0
+    rivals, camera_deg = RivalRigs(0.1, YawPitch(0.05, 0.05)), 0.0
     for t_s in DT_S * np.arange(200):
         motor_deg = np.sin(8 * (t_s - extra_s))
         camera_deg = np.clip(camera_deg, motor_deg - play_deg / 2, motor_deg + play_deg / 2)

@@ -13,10 +13,9 @@ import cv2
 import numpy as np
 
 from slewbench.tracker.compressive import kernels
-from slewbench.tracker.compressive.kernels import Whole
 from slewbench.tracker.compressive.place import Pixel
 from slewbench.tracker.compressive.settings import CompressiveSettings
-from slewbench.tracker.types import Array, Floats, Image
+from slewbench.tracker.types import Array, Floats, Image, Integers
 
 MAX_PARTS = 3
 MIN_SIDE_FOR_MARGINS_PX = 6
@@ -40,7 +39,7 @@ class Match(NamedTuple):
 
 
 @cache
-def ring(inner_px: int, outer_px: int, step_px: int = 1) -> Whole:
+def ring(inner_px: int, outer_px: int, step_px: int = 1) -> Integers:
     """Offsets x, y on a grid, with inner <= distance < outer. Nearest first, to settle ties."""
     line = np.arange(-(outer_px // step_px), outer_px // step_px + 1) * step_px
     offsets = np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 2)
@@ -56,7 +55,9 @@ def cell_weights(layout: Layout) -> Floats:
     return np.asarray(np.outer(line, line).ravel() / line.sum() ** 2, np.float32)
 
 
-def draw_features(size_px: Pixel, layout: Layout, rng: np.random.Generator) -> tuple[Whole, Array]:
+def draw_features(
+    size_px: Pixel, layout: Layout, rng: np.random.Generator
+) -> tuple[Integers, Array]:
     """Rectangles and their weights, cell after cell, in the form that `measure` takes."""
     count = layout.cells**2 * layout.drawn
     cell_row, cell_column = np.divmod(np.arange(count) // layout.drawn, layout.cells)
@@ -110,10 +111,10 @@ class Classifier:
             best = np.argsort(-distances, kind="stable")[:, : layout.used]
             self._used = (best + self._all[:: layout.drawn, None]).ravel()
 
-    def _measure(self, shifts: Whole, used: Whole) -> Floats:
+    def _measure(self, shifts: Integers, used: Integers) -> Floats:
         return kernels.measure(self._integral, shifts + self.margin_px, *self._features, used)
 
-    def _best(self, shifts: Whole) -> Match:
+    def _best(self, shifts: Integers) -> Match:
         cells, values = self._layout.cells, self._measure(shifts, self._used)
         votes = kernels.votes(values, self._model, self._used, cells**2, self._layout.vote_limit)
         scores = (self._cell_weights[:, None] * votes).sum(axis=0)

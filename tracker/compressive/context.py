@@ -15,9 +15,9 @@ import cv2
 import numpy as np
 
 from slewbench.tracker.compressive import kernels
-from slewbench.tracker.compressive.place import NOT_STARTED, Pixel, Place
+from slewbench.tracker.compressive.place import Pixel, Place
 from slewbench.tracker.compressive.settings import ContextSettings, StcSettings
-from slewbench.tracker.errors import InputError
+from slewbench.tracker.errors import NOT_STARTED, InputError
 from slewbench.tracker.pixels import check_image
 from slewbench.tracker.types import Box, Floats, Hint, Image, Observation, clamp
 

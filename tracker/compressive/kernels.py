@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Array, Floats, Image
+from slewbench.tracker.types import Array, Floats, Image, Integers
 
-Whole = NDArray[np.int64]
 MIN_VARIANCE = 1e-6
 LOG_FLOOR = math.log(2.2e-16)
 """FCT adds this much to each likelihood. Here it is a floor, which needs no exp or log."""
@@ -20,7 +19,11 @@ LOG_FLOOR = math.log(2.2e-16)
 
 @kernel
 def measure(
-    integral: NDArray[np.int32], places: Whole, rectangles: Whole, weights: Array, used: Whole
+    integral: NDArray[np.int32],
+    places: Integers,
+    rectangles: Integers,
+    weights: Array,
+    used: Integers,
 ) -> Floats:
     """The `used` features (rows) of the boxes (columns) whose top left corners are `places`.
 
@@ -47,7 +50,7 @@ def measure(
 
 
 @kernel
-def votes(values: Floats, model: Array, used: Whole, cells: int, limit: float) -> Floats:
+def votes(values: Floats, model: Array, used: Integers, cells: int, limit: float) -> Floats:
     """For each cell (rows) of each box (columns), the mean log-likelihood ratio of its features."""
     scores = np.zeros((cells, values.shape[1]), np.float32)
     per_cell = len(used) // cells

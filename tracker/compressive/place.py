@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 
-import cv2
-import numpy as np
-
 from slewbench.tracker.pixels import Levels, first_box
 from slewbench.tracker.types import Box, Hint, Image, clamp
 
 Pixel = tuple[int, int]
-NOT_STARTED = "The tracker has no object yet. Call init(image, box) first."
 
 
 class Place:
@@ -45,13 +41,7 @@ class Place:
         return Box(x - across, y - down, w + 2 * across, h + 2 * down)
 
     def cut(self, image: Image, box: Box) -> Image:
-        """Contiguous 8-bit grey. Beyond the picture, its edge is repeated."""
         x, y, w, h = map(int, box)
         # A picture smaller than the first may not reach the box; its last pixels stand in.
         x, y = min(x, image.shape[1] - 1), min(y, image.shape[0] - 1)
-        left, top, right, bottom = inside = Box(x, y, w, h).bounds(image.shape[1], image.shape[0])
-        grey = self._levels.grey(inside.crop(image))
-        if grey.shape == (h, w):
-            return np.ascontiguousarray(grey)
-        borders = top - y, y + h - bottom, left - x, x + w - right
-        return cv2.copyMakeBorder(grey, *borders, cv2.BORDER_REPLICATE)
+        return self._levels.grey_cut(image, x, y, w, h)

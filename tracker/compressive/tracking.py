@@ -12,9 +12,9 @@ from collections.abc import Sequence
 
 from slewbench.tracker.compressive.classifier import Classifier, Layout, Match
 from slewbench.tracker.compressive.context import Context
-from slewbench.tracker.compressive.place import NOT_STARTED, Pixel, Place
+from slewbench.tracker.compressive.place import Pixel, Place
 from slewbench.tracker.compressive.settings import FctSettings, WeightedSettings
-from slewbench.tracker.errors import InputError
+from slewbench.tracker.errors import NOT_STARTED, InputError
 from slewbench.tracker.pixels import check_image
 from slewbench.tracker.types import Box, Hint, Image, Observation, State, clamp
 

@@ -9,12 +9,12 @@ from slewbench.tracker.fusion.closeup import close_up
 from slewbench.tracker.fusion.colours import Colours
 from slewbench.tracker.fusion.correlation import CorrelationFilter
 from slewbench.tracker.fusion.excerpt import Excerpt
-from slewbench.tracker.fusion.features import CELL_PX, Bins, bins_of, cells_of, planes_of
+from slewbench.tracker.fusion.features import CELL_PX, bins_of, cells_of, planes_of
 from slewbench.tracker.fusion.fourier import CELLS, FROM_MIDDLE, Spectrum
 from slewbench.tracker.fusion.outline import Outline, Silhouette
 from slewbench.tracker.fusion.pose import Pose
 from slewbench.tracker.fusion.views import Memory, Views
-from slewbench.tracker.types import Box, Floats, clamp
+from slewbench.tracker.types import Bins, Box, Floats, clamp
 
 BOX_CELLS = 9.7
 """The object's size in a window, whatever its size in the picture."""

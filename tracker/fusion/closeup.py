@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from slewbench.tracker.fusion.excerpt import Excerpt
 from slewbench.tracker.fusion.features import CELL_PX, CHANNELS, MIRRORED, cells_of, planes_of
 from slewbench.tracker.fusion.pose import Pose
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Floats, clamp
+from slewbench.tracker.types import Array, Floats, clamp
 
 SIDE_CELLS = 14
 SPAN = 1.17
@@ -136,8 +135,8 @@ def _accumulate(
     weights: Floats,
     aspect: float,
     tolerance: float,
-    normal: NDArray[np.float64],
-    pull: NDArray[np.float64],
+    normal: Array,
+    pull: Array,
 ) -> None:
     floor = 1e-6
     for cell in range(len(mismatch)):
@@ -155,7 +154,7 @@ def _accumulate(
 
 
 @kernel
-def _damp(normal: NDArray[np.float64]) -> None:
+def _damp(normal: Array) -> None:
     stiffness = (normal[2, 2] + normal[3, 3]) / 2 + 1e-6
     for i in range(5):
         normal[i, i] += DAMPING * stiffness

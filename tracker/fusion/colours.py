@@ -1,11 +1,10 @@
 """Which pixels belong to the object, judging by how often their colour is in it and around it."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from slewbench.tracker.fusion.features import BIN_COUNT, COLOUR_STRIDES, GREY_STRIDES, Bins
+from slewbench.tracker.fusion.features import BIN_COUNT, COLOUR_STRIDES, GREY_STRIDES
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Box, Floats
+from slewbench.tracker.types import Bins, Box, Floats, Integers
 
 OBJECT_RATE = 0.025
 SURROUND_RATE = 0.08
@@ -84,7 +83,7 @@ def _count(
 
 
 @kernel
-def _spread(counts: Floats, strides: NDArray[np.int64], share: float, given: Floats) -> None:
+def _spread(counts: Floats, strides: Integers, share: float, given: Floats) -> None:
     for stride in strides:
         for at in range(len(counts)):
             given[at] = np.float32(share) * counts[at]

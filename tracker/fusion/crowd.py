@@ -1,4 +1,4 @@
-"""Other things in the object's colours: whether one has touched it.
+"""Neighbours in the object's colours: whether one has touched it, and what room they leave.
 
 The object's colours make blobs. The object grows smoothly as it turns or nears, but a neighbour's
 blob joins its own all at once, and later leaves all at once. Between the two, the outline is not
@@ -17,7 +17,7 @@ from slewbench.tracker.fusion.appearance import Sighting, in_patch
 from slewbench.tracker.fusion.features import CELL_PX
 from slewbench.tracker.fusion.fourier import CELLS
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Box
+from slewbench.tracker.types import Box, Integers
 
 BLOB_LEVEL = 0.45
 """A blob is this far from the chance around the box towards the chance in it."""
@@ -78,8 +78,9 @@ def _tally(
     top: int,
     right: int,
     bottom: int,
-    blobs: NDArray[np.int64],
+    blobs: Integers,
 ) -> None:
+    """Fills a row for each label with the fields of a _Blob."""
     blobs[:, 2:4] = CELLS
     for row in range(CELLS):
         for column in range(CELLS):
@@ -103,6 +104,8 @@ def _room(box: Box, blob: _Blob, is_alone: bool) -> Sequence[float]:
 
 
 class Crowd:
+    """Follows the blobs from one full look to the next."""
+
     def __init__(self, first: Sighting) -> None:
         self._blobs = Blobs.of(first)
         self._joined_area = self._joined_s = self._snug_s = 0.0

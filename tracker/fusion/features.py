@@ -7,12 +7,9 @@ import math
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from slewbench.tracker.jit import kernel
-from slewbench.tracker.types import Floats, Image
-
-Bins = NDArray[np.uint16]
+from slewbench.tracker.types import Bins, Floats, Image
 
 CELL_PX = 4
 DIRECTIONS = 12

@@ -9,10 +9,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from slewbench.tracker.types import Floats
+from slewbench.tracker.types import Array, Floats
 
 Spectrum = NDArray[np.complex64]
-Profile = NDArray[np.float64]
 
 CELLS = 28
 """The side of a window."""
@@ -30,7 +29,7 @@ _BACK = np.fft.irfft(np.eye(2 * HALF).view(np.complex128))
 
 
 class Transform:
-    def __init__(self, keep_across: Profile, keep_down: Profile) -> None:
+    def __init__(self, keep_across: Array, keep_down: Array) -> None:
         """`confined` multiplies a filter's columns and rows by these."""
         edge = np.clip((1 - np.abs(FROM_MIDDLE) / (CELLS / 2)) / TAPER_SHARE, 0, 1)
         taper = np.sin(edge * math.pi / 2) ** 2

@@ -3,6 +3,9 @@
 Aligning close-ups works on any object, but follows its texture, which slides across an object that
 turns. The outline does not drift, but needs the object's colours to stand out. So each side goes
 to the outline as far as that side is clear, and otherwise where the alignment puts it.
+
+An outline that falls short of the box also shows that part of the object is covered, and how far a
+course that is held meanwhile has slipped.
 """
 
 import math
@@ -46,7 +49,9 @@ OUTLINED_ABOVE = 0.6
 SLIP_MARGIN = 0.04
 COVERED_GAP = 0.2
 UNCOVERED_GAP = 0.12
+"""In boxes: a side that is further in than the first has gone, and within the second has not."""
 EMPTIED_SHARE = 0.7
+"""Of the usual chance in the box. With less, something stands in front of the object."""
 WHOLE_RATE = 0.1
 FAINT_TRUST = 0.3
 FAINT_CONTRAST = (0.15, 0.3)

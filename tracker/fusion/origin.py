@@ -15,12 +15,11 @@ from slewbench.tracker.fusion.search import Candidate, identity, search
 ESTRANGED_BELOW = 0.82
 FAMILIAR_ABOVE = 0.85
 """Resemblances to the first colours. A new light lowers both, so it causes no leap."""
-RESEMBLANCE_MARGIN = 0.08
 STILL_SCORE = 0.95
 MOVING_SCORE = 1.3
 """The least score that wins against a box that stands still, as scenery does, or that moves."""
-SCORE_MARGIN = 0.2
-"""Another place must be this much better than the tracked one, in each."""
+SCORE_MARGIN, RESEMBLANCE_MARGIN = 0.2, 0.08
+"""Another place must be this much better than the tracked one, in both."""
 FRAMES_PER_CHECK = 5
 PATIENT_CHECKS = 3
 """Something that passes in front of the object estranges it too, but briefly."""

@@ -8,7 +8,7 @@ one. docs/fusion.md describes the parts.
 import math
 from collections.abc import Sequence
 
-from slewbench.tracker.errors import InputError
+from slewbench.tracker.errors import NOT_STARTED, InputError
 from slewbench.tracker.fusion.appearance import PINNED, Appearance, Prior, Sighting
 from slewbench.tracker.fusion.audit import audit
 from slewbench.tracker.fusion.crowd import UNBOUNDED, Crowd
@@ -77,7 +77,7 @@ class FusionTracker:
 
     def update(self, image: Image, hint: Hint | None = None) -> Observation:
         if self._track is None:
-            raise InputError("The tracker has no object yet. Call init(image, box) first.")
+            raise InputError(NOT_STARTED)
         check_image(image)
         return self._track.update(image, _usable(hint))
 
@@ -114,7 +114,11 @@ class _Track:
         self._glance: Glance | None = None
         self._frames = self._weak_frames = self._searches = 0
         self._hidden_s: float | None = None
-        self._suspicion = self._covered_s = 0.0
+        """None while any of the object is seen."""
+        self._covered_s = 0.0
+        """How long only a part of it has shown."""
+        self._suspicion = 0.0
+        """From 0 to 1, how likely an occluder or a neighbour is to be dragging the sightings."""
 
     def window(self, hint: Hint) -> Box | None:
         return self._window(self._pose.at(*self._motion.expected(hint)))

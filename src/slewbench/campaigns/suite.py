@@ -15,11 +15,7 @@ from slewbench.reports.folder import result_folder, write_whole
 from slewbench.reports.suite_pages import write_suite
 from slewbench.reports.suite_result import Case, SuiteResult, SuiteRun
 from slewbench.reports.summary import versions
-from slewbench.scenarios.baseline import (
-    MAX_SEEDS,
-    Entry,
-    read_baseline,
-)
+from slewbench.scenarios.baseline import MAX_SEEDS, Entry, read_baseline
 from slewbench.tracker.errors import InputError, suggest
 from slewbench.tracker.settings import MAX_PROBLEMS_SHOWN
 

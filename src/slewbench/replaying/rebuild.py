@@ -20,7 +20,7 @@ from slewbench.sim.world.car_model import CENTRE_HEIGHT_SHARE
 from slewbench.sim.world.settings import MAX_DURATION_S
 from slewbench.tracker.errors import InputError
 from slewbench.tracker.noise import NoiseGauge
-from slewbench.tracker.rivals import Rivals
+from slewbench.tracker.rivals import RivalRigs
 from slewbench.tracker.types import Array, State, YawPitch, clamp
 
 STEP_S, SMOOTHING_S, HUNTING_SMOOTHING_S = 0.02, 0.4, 1.6
@@ -68,7 +68,7 @@ def rebuild(recording: Recording, tape: Tape) -> Rebuilt:
         )
     # The first pass finds the delay and backlash that explain the pictures; the second uses them.
     axes = recording.setup.rig.turntable.axes
-    rivals = Rivals(camera.latency_s, YawPitch(*(axis.backlash_deg for axis in axes)))
+    rivals = RivalRigs(camera.latency_s, YawPitch(*(axis.backlash_deg for axis in axes)))
     _camera_angles(recording, tape, rows, rivals, judging=True)
     rivals.rewind()
     cameras_deg = _camera_angles(recording, tape, rows, rivals, judging=False)
@@ -106,7 +106,7 @@ def rebuild(recording: Recording, tape: Tape) -> Rebuilt:
 
 
 def _camera_angles(
-    recording: Recording, tape: Tape, rows: NDArray[np.intp], rivals: Rivals, judging: bool
+    recording: Recording, tape: Tape, rows: NDArray[np.intp], rivals: RivalRigs, judging: bool
 ) -> Array:
     """At each of these frames, by the rival that is chosen."""
     camera, exposed_s = recording.setup.rig.camera, recording.frames["exposed_at_s"]
