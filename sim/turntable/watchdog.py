@@ -19,10 +19,12 @@ class Watchdog:
         self._env, self._enabled, self._expire = env, enabled, expire
         self._fed_at_s: float | None = None
         """None while it is not running."""
+        self._process: simpy.Process | None = None
 
     def feed(self) -> None:
-        if self._fed_at_s is None and self._enabled:
-            self._env.process(self._watch())
+        # One that was disarmed a moment ago is still waiting, and takes up the watch again.
+        if self._enabled and not (self._process and self._process.is_alive):
+            self._process = self._env.process(self._watch())
         self._fed_at_s = self._env.now
 
     def disarm(self) -> None:

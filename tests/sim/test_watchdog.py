@@ -1,8 +1,10 @@
 """Heads whose protocol has no watchdog, when the rig file says that theirs has one."""
 
 import pytest
+import simpy
 
 from slewbench.hw.protocols.pelco_codec import GO_TO, RIGHT, Frame
+from slewbench.sim.turntable.watchdog import Watchdog
 
 AT_2_DEG_S = {"speeds_deg_s": [2.0, 10.0], "backlash_deg": 0.0}
 TURN = {
@@ -31,3 +33,18 @@ def test_a_move_to_a_position_is_not_cut_short(cable, protocol):
     line.say(TURN[protocol], 0.1)
     line.say(GO_TO_10_DEG[protocol], 3.0)
     assert line.angles_deg.yaw == pytest.approx(10.0, abs=0.1)
+
+
+def test_rates_between_moves_to_a_position_leave_one_timer_running():
+    env, expired_at_s = simpy.Environment(), []
+    watchdog = Watchdog(env, True, 0.25, lambda: expired_at_s.append(env.now))
+    for tick in range(1, 101):
+        watchdog.disarm()
+        watchdog.feed()
+        env.run(tick / 50)
+    steps = 0
+    while env.peek() < simpy.core.Infinity:
+        env.step()
+        steps += 1
+    assert expired_at_s == [pytest.approx(1.98 + 0.25)]
+    assert steps < 10
