@@ -19,6 +19,7 @@ import time
 from typing import BinaryIO
 
 from slewbench.campaigns.isolation import as_line, from_line
+from slewbench.importing import lasting_imports
 from slewbench.tracker.errors import Fault, InputError
 
 _PR_SET_PDEATHSIG = 1
@@ -49,6 +50,9 @@ def main() -> None:
     faulthandler.enable(answers, all_threads=False)
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_until_orphaned, args=(requests, inbox), daemon=True).start()
+    # This slow import comes after the watch on the parent has begun, and before the watchdog's.
+    with lasting_imports():
+        from slewbench import running  # noqa: F401
     for number in itertools.count():
         answer = _answer(from_line(inbox.get()), answers)
         sys.stdout.flush()
@@ -80,8 +84,7 @@ def _read_until_orphaned(requests: BinaryIO, inbox: queue.SimpleQueue[bytes]) ->
 
 
 def _answer(request: bytes, answers: BinaryIO) -> object:
-    # These slow imports come after the watch on the parent has begun, and before the watchdog's.
-    from slewbench import progress, running  # noqa: F401
+    from slewbench import progress
 
     folder, stall_s, call = pickle.loads(request)
     with contextlib.suppress(OSError):  # a cluster may lack it, and still run bundled scenarios

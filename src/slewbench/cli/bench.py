@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from slewbench.cli import common
+from slewbench.importing import lasting_imports
 from slewbench.tracker.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ def check(
 ) -> None:
     """Find the protocol and any miswiring, moving less than 2°."""
     with common.working():
-        from slewbench.bench import checking
+        with lasting_imports():
+            from slewbench.bench import checking
 
         shared = _shared(port, assignments, seed, at, yes, overwrite, no_report)
         result = checking.check(rig, out=out or True, **shared)
@@ -68,7 +70,8 @@ def calibrate(
     Aim the camera at a still, textured scene some metres away.
     """
     with common.working():
-        from slewbench.bench import calibrating
+        with lasting_imports():
+            from slewbench.bench import calibrating
 
         shared = _shared(port, assignments, seed, at, yes, overwrite, no_report)
         result = calibrating.calibrate(rig, out=out, folder=report or True, **shared)
@@ -92,9 +95,10 @@ def accept(
 ) -> None:
     """Test the rig against the specification in its file."""
     with common.working():
-        from slewbench.bench import accepting
-        from slewbench.destinations import writable
-        from slewbench.reports.folder import write_whole
+        with lasting_imports():
+            from slewbench.bench import accepting
+            from slewbench.destinations import writable
+            from slewbench.reports.folder import write_whole
 
         if junit:
             writable(junit, "--junit", overwrite)

@@ -5,17 +5,19 @@ import json as json_module
 import typer
 
 from slewbench.cli import common
+from slewbench.importing import lasting_imports
 
 
 def show(json: common.Json = False) -> None:
     """List the built-in scenarios, parts and metrics."""
     with common.working():
-        from slewbench.loading import installed
-        from slewbench.plugins import CONTROLLERS, TRACKERS
-        from slewbench.rigs.protocols import PROTOCOLS
-        from slewbench.scenarios.layers import read_layer
-        from slewbench.scenarios.loader import BUNDLED, bundled_names
-        from slewbench.scenarios.metric_names import METRICS
+        with lasting_imports():
+            from slewbench.loading import installed
+            from slewbench.plugins import CONTROLLERS, TRACKERS
+            from slewbench.rigs.protocols import PROTOCOLS
+            from slewbench.scenarios.layers import read_layer
+            from slewbench.scenarios.loader import BUNDLED, bundled_names
+            from slewbench.scenarios.metric_names import METRICS
 
         sections = {
             "scenarios": {

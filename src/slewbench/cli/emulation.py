@@ -9,6 +9,7 @@ import typer
 
 from slewbench.cli import common
 from slewbench.destinations import writable
+from slewbench.importing import lasting_imports
 from slewbench.tracker.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,9 +49,10 @@ def emulate(
 ) -> None:
     """Serve the simulated rig on real ports, until stopped."""
     with common.working():
-        from slewbench.emulator.serving import Emulator
-        from slewbench.progress import compile_notice
-        from slewbench.scenarios.loader import load
+        with lasting_imports():
+            from slewbench.emulator.serving import Emulator
+            from slewbench.progress import compile_notice
+            from slewbench.scenarios.loader import load
 
         if listen and pty:
             raise InputError("--listen and --pty both place the turntable. Give one.")

@@ -8,6 +8,7 @@ import typer
 
 from slewbench.cli import common
 from slewbench.cli.campaign_options import aligned
+from slewbench.importing import lasting_imports
 from slewbench.tracker.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -51,7 +52,8 @@ def evaluate(
 ) -> None:
     """Score trackers on annotated footage in the OTB or VOT layout."""
     with common.working():
-        from slewbench import evaluating
+        with lasting_imports():
+            from slewbench import evaluating
 
         choices = _choices(trackers or [], rig, common.overrides(assignments))
         result = evaluating.evaluate(
@@ -119,7 +121,8 @@ def export(
 ) -> None:
     """Save a simulated run as PNG frames with true boxes."""
     with common.working():
-        from slewbench import exporting
+        with lasting_imports():
+            from slewbench import exporting
 
         folder = exporting.export(run, out or True, overwrite=overwrite, progress=True)
     typer.echo(json_module.dumps({"folder": str(folder)}) if json else f"Sequence: {folder}")

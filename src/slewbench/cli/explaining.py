@@ -7,6 +7,7 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.importing import lasting_imports
 from slewbench.reports.escaping import one_line
 
 if TYPE_CHECKING:
@@ -41,7 +42,8 @@ def explain(
 ) -> None:
     """Name the cause of a failed run."""
     with common.working("Interrupted."):
-        from slewbench.failures.explain import explain as explain_run
+        with lasting_imports():
+            from slewbench.failures.explain import explain as explain_run
 
         explanation = explain_run(
             run,

@@ -6,6 +6,7 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.importing import lasting_imports
 from slewbench.reports.escaping import one_line
 
 if TYPE_CHECKING:
@@ -41,7 +42,8 @@ def falsify(
     repeat the command with the same --out.
     """
     with common.working():
-        from slewbench.failures.falsify import falsify as search
+        with lasting_imports():
+            from slewbench.failures.falsify import falsify as search
 
         result = search(
             scenario,

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from slewbench.cli import common
-from slewbench.cli.importing import lasting_imports
+from slewbench.importing import lasting_imports
 
 
 def track(

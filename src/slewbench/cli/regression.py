@@ -7,6 +7,7 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.importing import lasting_imports
 from slewbench.reports.escaping import one_line
 from slewbench.tracker.errors import InputError
 
@@ -47,9 +48,10 @@ def suite(
 ) -> None:
     """Run scenarios over several seeds, against a baseline."""
     with common.working():
-        from slewbench.campaigns.suite import suite as run_suite
-        from slewbench.reports.folder import write_whole
-        from slewbench.reports.suite_pages import as_junit
+        with lasting_imports():
+            from slewbench.campaigns.suite import suite as run_suite
+            from slewbench.reports.folder import write_whole
+            from slewbench.reports.suite_pages import as_junit
 
         if no_baseline and (baseline or update_baseline):
             raise InputError("--no-baseline contradicts the other baseline options. Remove one.")
@@ -115,8 +117,9 @@ def compare(
 ) -> None:
     """Say where run or suite B is better or worse than A."""
     with common.working("Interrupted."):
-        from slewbench.reports import comparison
-        from slewbench.reports.summary import shown
+        with lasting_imports():
+            from slewbench.reports import comparison
+            from slewbench.reports.summary import shown
 
         result = comparison.compare(a, b, out=out or True, overwrite=overwrite)
     if json:

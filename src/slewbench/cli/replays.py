@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from slewbench.cli import common
+from slewbench.importing import lasting_imports
 from slewbench.reports.escaping import printable
 from slewbench.tracker.errors import InputError
 
@@ -51,7 +52,8 @@ def replay(
         _convert(run, to_scenario, any(each is not None for each in others), overwrite, json)
         return
     with common.working("Interrupted."):
-        from slewbench.replaying import rerun
+        with lasting_imports():
+            from slewbench.replaying import rerun
 
         result = rerun.replay(
             run,
@@ -79,7 +81,8 @@ def _convert(run: Path, file: Path, has_other_options: bool, overwrite: bool, js
                 "--to-scenario takes only --overwrite and --json. Give the other options to "
                 "`slewbench run`, with the new scenario."
             )
-        from slewbench.replaying.to_scenario import to_scenario
+        with lasting_imports():
+            from slewbench.replaying.to_scenario import to_scenario
 
         converted = to_scenario(run, file, overwrite=overwrite)
     if json:

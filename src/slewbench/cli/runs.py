@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from slewbench.cli import common
-from slewbench.cli.importing import lasting_imports
+from slewbench.importing import lasting_imports
 
 if TYPE_CHECKING:
     from slewbench.scribe import Result

@@ -7,6 +7,7 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.importing import lasting_imports
 
 
 def init(
@@ -26,7 +27,8 @@ def init(
     It has a scenario, a rig, a tracker, a baseline and a workflow.
     """
     with common.working():
-        from slewbench.starter.project import write_project
+        with lasting_imports():
+            from slewbench.starter.project import write_project
 
         lines = write_project(folder, source, jobs, progress=True)
     typer.echo("\n".join(lines))
@@ -43,7 +45,8 @@ def schema(
 ) -> None:
     """Print a JSON Schema, or the reference of every key."""
     with common.working():
-        from slewbench import reference
+        with lasting_imports():
+            from slewbench import reference
 
         if docs is not None:
             text = "".join(f"Wrote {path}\n" for path in reference.write_docs(docs))

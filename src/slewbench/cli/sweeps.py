@@ -6,6 +6,7 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.importing import lasting_imports
 from slewbench.reports.escaping import one_line
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ def sweep(
     To resume, repeat the command with the same --out.
     """
     with common.working():
-        from slewbench.campaigns.sweep import sweep as run_sweep
+        with lasting_imports():
+            from slewbench.campaigns.sweep import sweep as run_sweep
 
         result = run_sweep(
             scenario,

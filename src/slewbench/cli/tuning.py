@@ -7,6 +7,7 @@ import typer
 
 from slewbench.cli import campaign_options as campaign
 from slewbench.cli import common
+from slewbench.importing import lasting_imports
 
 if TYPE_CHECKING:
     from slewbench.reports.tune_result import TuneResult
@@ -59,7 +60,8 @@ def tune(
     It runs on the simulator. No port or camera is opened, whatever the rig file names.
     """
     with common.working():
-        from slewbench.tuning.tune import tune as run_tune
+        with lasting_imports():
+            from slewbench.tuning.tune import tune as run_tune
 
         result = run_tune(
             scenarios or (),
