@@ -11,7 +11,7 @@ from slewbench.reports.folder import read_json, result_folder, write_json, write
 from slewbench.reports.frames import read_frames
 from slewbench.reports.regression import Change, changes
 from slewbench.reports.suite_result import SUITE, Case, SuiteResult
-from slewbench.reports.summary import read_summary
+from slewbench.reports.summary import RELEASES_DIFFER, Summary, read_summary
 from slewbench.reports.templates import render
 from slewbench.scenarios.layers import leaves, read_layer
 from slewbench.tracker.errors import InputError
@@ -107,6 +107,7 @@ def _compare_runs(result: Comparison, a: Path, b: Path) -> None:
     for label, summary in (("A", first), ("B", second)):
         if summary.error:
             result.notes.append(f"{label} ended early: {summary.error}")
+    result.notes += _notes_on_releases(first, second)
     old, new = _settings(a), _settings(b)
     result.settings = {
         key: (old.get(key, ""), new.get(key, ""))
@@ -141,6 +142,14 @@ def _compare_suites(result: Comparison, a: SuiteResult, b: SuiteResult) -> None:
         results = (first.status if first else "", second.status if second else "")
         result.pairs.append(Pair(name=name, results=results, changes=found))
     result.notes = [f"{remark}: {', '.join(which)}." for remark, which in remarks.items()]
+    result.notes += _notes_on_releases(a, b)
+
+
+def _notes_on_releases(a: Summary | SuiteResult, b: Summary | SuiteResult) -> list[str]:
+    first, second = (each.versions.get("slewbench") for each in (a, b))
+    if first is None or second is None or first == second:
+        return []
+    return [f"A was made by slewbench {first:.40}, and B by {second:.40}. {RELEASES_DIFFER}"]
 
 
 def _incomparable(first: Case | None, second: Case | None) -> str | None:

@@ -19,6 +19,7 @@ from slewbench.tracker.errors import Cause, InputError
 
 Verdict = Literal["pass", "fail", "error"]
 UNFINISHED = "The run did not finish."
+RELEASES_DIFFER = "Built-in parts can change between releases; the changelog says which did."
 
 
 class Expectation(BaseModel):
@@ -82,6 +83,10 @@ class Summary(BaseModel):
     metrics: dict[str, float | None] = {}
     timing: Timing = Timing()
     versions: dict[str, str] = {}
+
+    @property
+    def made_by(self) -> str | None:
+        return self.versions.get("slewbench")
 
     @property
     def passed(self) -> bool:
@@ -148,3 +153,11 @@ def counted(count: int, noun: str) -> str:
 def versions() -> dict[str, str]:
     libraries = {module.__name__: module.__version__ for module in (numpy, cv2, numba, simpy)}
     return {"slewbench": version("slewbench"), "python": platform.python_version(), **libraries}
+
+
+def notes_on_upgrade(what: str, made_by: str | None) -> list[str]:
+    """For a stored result that is held against today's code, so that an upgrade is not missed."""
+    ours = version("slewbench")
+    if made_by in (None, ours):
+        return []
+    return [f"{what} was made by slewbench {made_by:.40}, and this is {ours}. {RELEASES_DIFFER}"]

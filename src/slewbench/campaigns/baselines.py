@@ -2,12 +2,14 @@
 
 import shlex
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 from slewbench.campaigns.job import Job
 from slewbench.campaigns.selection import Member
 from slewbench.reports.folder import write_whole
 from slewbench.reports.suite_result import Case
+from slewbench.reports.summary import notes_on_upgrade
 from slewbench.scenarios.baseline import (
     BASELINE,
     BUNDLED_BASELINE,
@@ -65,6 +67,7 @@ def update(
             truth_source=first.truth_source,
             tracker=first.tracker,
             controller=first.controller,
+            version=version("slewbench"),
             options=_options(base),
             seeds=tuple(case.by_seed),
             metrics=as_columns(case.by_seed),
@@ -92,6 +95,9 @@ def notes_on(
             ):
                 if old.lower() != new.lower():
                     notes.append(f"The baseline's {what}: {old}. This suite's: {new}.")
+            # The bundled baseline is renewed with the code, whichever release last wrote it.
+            if case.status == "regressed" and file != BUNDLED_BASELINE:
+                notes += notes_on_upgrade("The baseline", then.version)
     better = [
         case.name
         for case in cases

@@ -12,6 +12,7 @@ from slewbench.failures.recorded import Recorded, job_of, open_run
 from slewbench.progress import compile_notice, progress_bar, say
 from slewbench.reports import folder as names
 from slewbench.reports.explanation import Explanation, read_explanation
+from slewbench.reports.summary import notes_on_upgrade
 from slewbench.tracker.errors import InputError
 
 
@@ -51,6 +52,7 @@ def explain(
         folder = names.result_folder(out, "", overwrite, (names.EXPLANATION, names.REPORT))
     with _rerunner(jobs, cluster, progress) as rerun:
         explanation = Inquiry(recorded, job, rerun).explanation()
+    explanation.notes += notes_on_upgrade("The run", recorded.summary.made_by)
     _save(explanation, recorded, folder, report)
     return explanation
 

@@ -6,6 +6,7 @@ pictures, so a change in one does not show as a change in the other.
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -19,6 +20,7 @@ from slewbench.replaying.tape import Tape
 from slewbench.reports import folder as names
 from slewbench.reports import replay_result
 from slewbench.reports.replay_result import Comparison, ReplayResult
+from slewbench.reports.summary import notes_on_upgrade, read_summary
 from slewbench.scenarios.loader import Setup, load
 from slewbench.sim.ideal import IdealTracker
 from slewbench.tracker.errors import InputError
@@ -73,6 +75,9 @@ def replay(
         picture = None
         if tracking and not why_not:
             picture = _rerun_tracker(recording, tape, tracking, tolerance_px, result, progress)
+    if not result.same:
+        with suppress(InputError):  # a replay needs no summary
+            result.notes += notes_on_upgrade("The recording", read_summary(folder).made_by)
     if home:
         replay_result.write_result(result, home, picture)
     return result
