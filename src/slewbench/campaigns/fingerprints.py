@@ -1,7 +1,6 @@
 """Short hashes that change when a scenario's meaning does, and not when its spelling does."""
 
 import hashlib
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +30,12 @@ def of_scenario(scenario: str) -> str:
 
 
 def of_job(job: Job) -> dict[str, Any]:
-    """All that decides a job's outcome, as far as can be told without loading a plug-in."""
+    """The inputs that decide a job's outcome, as far as can be told without loading a plug-in."""
     setup = job.setup()
     named = file_keys(setup.scenario.model_dump())
     code = (setup.rig.tracker.name, setup.rig.controller.name, setup.rig.turntable.protocol)
     files = [Path(name.rpartition(":")[0]) for name in code]
     return {
-        "version": version("slewbench"),
         "scenario": [job.scenario, of_scenario(job.scenario)],
         "rig": digest(_plain(merged(setup.rig_layers))),
         "options": job.key,

@@ -5,6 +5,7 @@ import shlex
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -95,10 +96,11 @@ def resumable(
 ) -> Journal:
     """The journal of a campaign's folder: carried on if the plan is the same, or else new.
 
-    `plan` holds, as JSON, all that decides the outcomes; see `fingerprints.of_job`. The stored
+    `plan` holds, as JSON, what decides the outcomes; see `fingerprints.of_job`. The stored
     plan is only ever compared, never obeyed. `results` names what `overwrite` may also remove.
     """
-    text = json.dumps({"format": 1, **plan}, indent=2, default=str) + "\n"
+    plan = {"format": 1, "version": version("slewbench"), **plan}
+    text = json.dumps(plan, indent=2, default=str) + "\n"
     if out is not True and (Path(out) / PLAN).is_file():
         if not overwrite:
             _refuse_another_plan(Path(out) / PLAN, json.loads(text))
