@@ -62,10 +62,14 @@ def test_what_stays_joined_becomes_the_object():
         assert crowd.has_joined == joined
 
 
-def test_the_box_has_no_room_to_grow_towards_a_neighbour_or_along_a_wall():
+def test_the_box_has_no_room_to_grow_towards_a_neighbour():
     assert min(Blobs.of(look(OWN)).room) == math.inf
     assert max(Blobs.of(beside(20)).room) < 0.2
-    assert max(Blobs.of(look(OWN, Box(200, 0, 30, 240))).room) == 0
+
+
+def test_a_wall_in_the_objects_colours_is_scenery():
+    assert Blobs.of(look(OWN, Box(200, 0, 30, 240))).on_scenery
+    assert not Blobs.of(beside(0)).on_scenery
 
 
 @pytest.mark.parametrize(

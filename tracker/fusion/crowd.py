@@ -42,6 +42,8 @@ class Blobs(NamedTuple):
     """The area of the largest other blob."""
     room: Sequence[float]
     """How far out the left, right, top and bottom can go without reaching for something else."""
+    on_scenery: bool
+    """The object's blob runs out of the window on two sides, so most of it is not the object."""
 
     @classmethod
     def of(cls, seen: Sighting) -> "Blobs":
@@ -57,7 +59,13 @@ class Blobs(NamedTuple):
         spill = sum(blob.cells - blob.boxed for blob in own) / cells
         neighbour = max((blob.cells for blob in blobs if blob not in own), default=0) / cells
         is_alone = sum(blob.cells > JOINED_AREA * cells for blob in blobs) < 2
-        return cls(spill, neighbour, _room(box, max(own), is_alone) if own else UNBOUNDED)
+        if not own:
+            return cls(spill, neighbour, UNBOUNDED, False)
+        main = max(own)
+        margins = main.left, main.top, CELLS - main.right, CELLS - main.bottom
+        on_scenery = margins.count(0) > 1
+        room = UNBOUNDED if is_alone or on_scenery else _room(box, main)
+        return cls(spill, neighbour, room, on_scenery)
 
 
 class _Blob(NamedTuple):
@@ -91,12 +99,7 @@ def _tally(
             blob[4], blob[5] = max(blob[4], column + 1), row + 1
 
 
-def _room(box: Box, blob: _Blob, is_alone: bool) -> Sequence[float]:
-    """A blob that runs out of the window on two sides is partly scenery."""
-    if (blob.left, blob.top, CELLS - blob.right, CELLS - blob.bottom).count(0) > 1:
-        return [0.0] * 4
-    if is_alone:
-        return UNBOUNDED
+def _room(box: Box, blob: _Blob) -> Sequence[float]:
     across = box.x - blob.left, blob.right - box.x - box.w
     down = box.y - blob.top, blob.bottom - box.y - box.h
     sides = (across, box.w), (down, box.h)
@@ -107,20 +110,16 @@ class Crowd:
     """Follows the blobs from one full look to the next."""
 
     def __init__(self, first: Sighting) -> None:
-        self._blobs = Blobs.of(first)
+        self.blobs = Blobs.of(first)
         self._joined_area = self._joined_s = self._snug_s = 0.0
-
-    @property
-    def room(self) -> Sequence[float]:
-        return self._blobs.room
 
     @property
     def has_joined(self) -> bool:
         return self._joined_area > 0
 
     def watch(self, seen: Sighting, dt_s: float) -> None:
-        before, now = self._blobs, Blobs.of(seen)
-        self._blobs, leap = now, now.spill - before.spill
+        before, now = self.blobs, Blobs.of(seen)
+        self.blobs, leap = now, now.spill - before.spill
         self._joined_s += dt_s
         self._snug_s = self._snug_s + dt_s if now.spill < JOINED_AREA / 2 else 0.0
         freed = min(-leap, now.neighbour - before.neighbour)

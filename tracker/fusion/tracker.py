@@ -165,9 +165,10 @@ class _Track:
     def _start_again(self, excerpt: Excerpt, fresh: Appearance, found: Candidate) -> Observation:
         self._appearance, self._pose = fresh, self._allowed(found.seen.pose, excerpt)
         fresh.restart(excerpt, self._pose, found.weights)
-        self._judge = Judge(self._look(excerpt, self._pose, PINNED))
+        seen = self._look(excerpt, self._pose, PINNED)
+        self._judge, self._crowd = Judge(seen), Crowd(seen)
         self._motion = Motion(self._pose.x, self._pose.y)
-        self._hidden_s, self._suspicion = None, 0.0
+        self._hidden_s, self._suspicion, self._covered_s = None, 0.0, 0.0
         return self._observation(1.0, State.TRACKING)
 
     def _observation(self, quality: float, state: State) -> Observation:
@@ -248,11 +249,12 @@ class _Track:
         crowding = self._crowd.has_joined * ramp(judge.distinctness, *CROWD_DISTINCTNESS)
         wariness = crowding * self._motion.steadiness
 
-        change = appearance.views.change(seen.view, seen.pose)
-        resizing = trust * (1 - wariness * (1 - CROWDED_RESIZING))
         is_plain = self._plainness > PLAIN_ABOVE
         trusts_blobs = is_plain or crowding * self._framing.outline_trust > CROWDED_ABOVE
-        room = self._crowd.room if trusts_blobs else UNBOUNDED
+        on_scenery = trusts_blobs and self._crowd.blobs.on_scenery
+        room = self._crowd.blobs.room if trusts_blobs else UNBOUNDED
+        resizing = 0.0 if on_scenery else trust * (1 - wariness * (1 - CROWDED_RESIZING))
+        change = appearance.views.change(seen.view, seen.pose)
         pose, tug = self._framing.fit(seen, change, resizing, wariness, room)
         if cut_off:  # the edge's pixels are repeated outwards, which looks like growth
             most_w, most_h = max(seen.pose.w, self._first.w), max(seen.pose.h, self._first.h)
@@ -278,7 +280,8 @@ class _Track:
         else:
             expected = pose.at(*self._motion.expected(hint))
             self._motion.follow(hint, pose.x, pose.y, pose.size_px, self._suspicion)
-            if self._suspicion * self._motion.steadiness > 0.5:
+            # Scenery in the object's colours both hides it and adds to it.
+            if self._suspicion * self._motion.steadiness > 0.5 and not on_scenery:
                 self._motion.correct(*self._framing.slip_px(seen, expected))
         if covered:
             self._rivals.note_covered()
