@@ -53,6 +53,11 @@ class Setup(NamedTuple):
     def name_truth_key(self, path: KeyPath) -> str:
         return name_key(self.truth_layers, path)
 
+    def refuse_text_for_device(self) -> None:
+        """Apart from `load`, since a run folder's truth may be read, as long as it is not run."""
+        own_truth = self.truth_layers[len(self.rig_layers)]
+        trust.refuse_text_for_plug_ins(Layer("the truth", merged(self.truth_layers)), own_truth)
+
     def name_rig_key(self, path: KeyPath) -> str:
         return name_key(self.rig_layers, path)
 

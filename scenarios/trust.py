@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from slewbench.hw.rig import SIM
-from slewbench.scenarios.layers import CHOICES, Layer, Table
+from slewbench.scenarios.layers import CHOICES, Layer, Table, leaves
 from slewbench.tracker.errors import InputError
 
 CONNECTIONS = (("camera", "source"), ("turntable", "port"))
@@ -65,12 +65,15 @@ def text_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def refuse_text_for_plug_ins(rig: Layer, scenario_rig: Layer) -> None:
     for table, name_key in CODE:
-        given = reduce(Layer.under, settings_path(table), scenario_rig)
-        for key, value in text_settings(given.table).items():
-            used = reduce(Layer.under, settings_path(table), rig)
-            applies = (table, key) not in CODE and used.table.get(key) == value
+        given, used = (
+            reduce(Layer.under, settings_path(table), each) for each in (scenario_rig, rig)
+        )
+        in_force = dict(leaves(used.table))
+        for path, value in leaves(given.table):
+            is_text = not isinstance(value, int | float) and (table, *path) not in CODE
+            applies = is_text and in_force.get(path) == value
             if applies and is_own_code(table, str(rig.under(table).table.get(name_key))):
                 raise InputError(
-                    f"{given.name((key,))}: a scenario cannot give your own code anything but "
+                    f"{given.name(path)}: a scenario cannot give your own code anything but "
                     "numbers. Move the key to the rig file, or to --set."
                 )

@@ -148,3 +148,18 @@ def test_nor_does_it_give_text_to_an_installed_plug_in_or_a_protocol(write, monk
     with pytest.raises(InputError, match=r"model: .*anything but numbers"):
         load(write("s.toml", f"{text}\n{CAR}"), write("rig.toml", rig))
     assert load(write("s.toml", f"{text}\n{CAR}")).name == "s"  # built-in code checks its own
+
+
+def test_text_cannot_reach_the_users_code_in_a_nested_table(write):
+    rig = write("rig.toml", 'tracker = { name = "mine.py:Mine", model.threshold = 1 }')
+    assert load(write("a.toml", CAR + "[rig.tracker.model]\nthreshold = 2"), rig)
+    with pytest.raises(InputError, match=r"model\.path: .*anything but numbers"):
+        load(write("b.toml", CAR + '[rig.tracker.model]\npath = "a.pkl"'), rig)
+
+
+def test_text_cannot_reach_the_users_device_through_the_truth(write):
+    rig = write("rig.toml", 'turntable.protocol = "own.py:Head"')
+    scenario = write("a.toml", CAR + '[truth.turntable.options]\nfile = "a.pkl"')
+    with pytest.raises(InputError, match=r"options\.file: .*anything but numbers"):
+        load(scenario, rig).refuse_text_for_device()
+    load(write("b.toml", CAR), rig, {"truth.turntable.options.file": "a"}).refuse_text_for_device()
