@@ -1,6 +1,7 @@
 import pytest
 
 from slewbench import InputError
+from slewbench.rigs.protocols import true_device
 from slewbench.scenarios.inline import inline_toml
 from slewbench.scenarios.layers import parse_assignment
 from slewbench.scenarios.loader import load
@@ -161,5 +162,5 @@ def test_text_cannot_reach_the_users_device_through_the_truth(write):
     rig = write("rig.toml", 'turntable.protocol = "own.py:Head"')
     scenario = write("a.toml", CAR + '[truth.turntable.options]\nfile = "a.pkl"')
     with pytest.raises(InputError, match=r"options\.file: .*anything but numbers"):
-        load(scenario, rig).refuse_text_for_device()
+        true_device(load(scenario, rig))
     load(write("b.toml", CAR), rig, {"truth.turntable.options.file": "a"}).refuse_text_for_device()

@@ -71,6 +71,7 @@ def protocol_of(
 
 def true_device(setup: Setup) -> DeviceFactory:
     """The simulated device, unless `truth` asks of it what it cannot do."""
+    setup.refuse_text_for_device()
     truth = setup.truth.turntable
     always_stops = truth.device == "firmware" or truth.protocol.lower() == "grbl"
     if always_stops and truth.watchdog is False and setup.rig.turntable.watchdog is not False:
