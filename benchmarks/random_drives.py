@@ -1,6 +1,6 @@
 """The defaults on followable random drives, with clutter and occluders.
 
-Usage: python benchmarks/random_drives.py [RUNS, default 500] [FIRST SEED, default 10000]
+Usage: python benchmarks/random_drives.py [RUNS, default 500] [FIRST SEED, default 30000]
 
 A run keeps the car in view if the centre of its true box is in the picture in every frame.
 """
@@ -43,7 +43,7 @@ def job(seed):
 
 
 def main():
-    count, first = (int(word) for word in [*sys.argv[1:], *["500", "10000"][len(sys.argv) - 1 :]])
+    count, first = (int(word) for word in [*sys.argv[1:], *["500", "30000"][len(sys.argv) - 1 :]])
     jobs = [job(seed) for seed in range(first, first + count)]
     with Executor() as executor:
         outcomes = executor.run(jobs)

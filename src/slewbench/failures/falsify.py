@@ -110,6 +110,6 @@ def falsify(
         if result.refused == result.runs:
             raise InputError(f"No point in the ranges can be run. {hunt.refusal}")
         if result.refused:
-            result.notes.append(f"{result.refused} points could not be run. {hunt.refusal}")
+            result.notes.append(f"Set aside {counted(result.refused, 'point')}. {hunt.refusal}")
         write_result(result, report)
     return result
