@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, TypeVar
 
 from slewbench.hw.rig import SIM
 from slewbench.scenarios.layers import CHOICES, Layer, Table, leaves
 from slewbench.tracker.errors import InputError
 
+Key = TypeVar("Key")
 CONNECTIONS = (("camera", "source"), ("turntable", "port"))
 CODE = (*((kind, "name") for kind in CHOICES), ("turntable", "protocol"))
 
@@ -58,7 +59,7 @@ def settings_path(table: str) -> tuple[str, ...]:
     return (table,) if table in CHOICES else (table, "options")
 
 
-def text_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+def text_settings(settings: Mapping[Key, Any]) -> dict[Key, Any]:
     """A user's own code may take text for a file to load, so a stranger gives it numbers only."""
     return {k: v for k, v in settings.items() if not isinstance(v, int | float)}
 
@@ -69,9 +70,8 @@ def refuse_text_for_plug_ins(rig: Layer, scenario_rig: Layer) -> None:
             reduce(Layer.under, settings_path(table), each) for each in (scenario_rig, rig)
         )
         in_force = dict(leaves(used.table))
-        for path, value in leaves(given.table):
-            is_text = not isinstance(value, int | float) and (table, *path) not in CODE
-            applies = is_text and in_force.get(path) == value
+        for path, value in text_settings(dict(leaves(given.table))).items():
+            applies = (table, *path) not in CODE and in_force.get(path) == value
             if applies and is_own_code(table, str(rig.under(table).table.get(name_key))):
                 raise InputError(
                     f"{given.name(path)}: a scenario cannot give your own code anything but "

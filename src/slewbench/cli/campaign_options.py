@@ -29,7 +29,7 @@ FirstSeed = Annotated[
 
 
 class Shared(NamedTuple):
-    """The options that `suite`, `sweep` and `falsify` all end with."""
+    """The options that `suite`, `sweep`, `tune` and `falsify` all end with."""
 
     rig: common.RigFile = None
     tracker: common.TrackerName = None

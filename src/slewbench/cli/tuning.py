@@ -1,6 +1,5 @@
 """`slewbench tune`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,7 +12,9 @@ if TYPE_CHECKING:
     from slewbench.reports.tune_result import TuneResult
 
 
+@campaign.with_shared
 def tune(
+    shared: campaign.Shared,
     scenarios: Annotated[
         list[str] | None,
         typer.Argument(help="Bundled names or TOML files. Default: followable random drives."),
@@ -36,28 +37,11 @@ def tune(
     ] = 0.1,
     seeds: Annotated[int, typer.Option(metavar="N", help="New seeds to check the best on.")] = 10,
     seed: campaign.FirstSeed = None,
-    rig: common.RigFile = None,
-    tracker: common.TrackerName = None,
-    controller: common.TrackerName = None,
-    assignments: common.Assignments = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="The result folder, or a .toml file for the rig file alone. "
-            "Default: a new folder in runs/.",
-        ),
-    ] = None,
-    overwrite: common.Overwrite = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html.")] = False,
-    jobs: campaign.Jobs = None,
-    cluster: campaign.Cluster = None,
-    timeout: campaign.Timeout = campaign.TIMEOUT_S,
-    json: common.Json = False,
 ) -> None:
     """Find a controller's best settings, and write a rig file.
 
-    It runs on the simulator. No port or camera is opened, whatever the rig file names.
+    It runs on the simulator. No port or camera is opened, whatever the rig file names. `--out`
+    may name a .toml file, for the rig file alone.
     """
     with common.working():
         with lasting_imports():
@@ -70,22 +54,12 @@ def tune(
             smoothness=smoothness,
             seeds=seeds,
             seed=seed,
-            rig=rig,
-            tracker=tracker,
-            controller=controller,
-            overrides=common.overrides(assignments),
-            out=out or True,
-            overwrite=overwrite,
-            report=not no_report,
-            jobs=jobs,
-            cluster=cluster,
-            timeout_s=timeout,
-            progress=True,
+            **shared.keywords(),
         )
-    if json:
+    if shared.json:
         typer.echo(result.model_dump_json(indent=2))
     else:
-        _print_result(result, has_report=not no_report)
+        _print_result(result, has_report=not shared.no_report)
     raise typer.Exit(common.PASSED if result.passed else common.FAILED)
 
 
@@ -93,9 +67,7 @@ def _print_result(result: "TuneResult", has_report: bool) -> None:
     from slewbench.reports.escaping import one_line
     from slewbench.reports.folder import REPORT
 
-    rows = [
-        list(map(one_line, row)) for row in ([result.controller, "before", "after"], *result.rows)
-    ]
+    rows = [[result.controller, "before", "after"], *result.rows]
     lines = [*result.notes, result.headline, result.margin.text]
     if result.after.first_failure:
         lines.append(f"Repeat the first that did not pass: {result.after.first_failure}")

@@ -46,14 +46,12 @@ class World:
         if camera is not self._camera:
             self.scene = TurnedScene(self.scene, self._camera)
         self.frame_count = max(math.ceil(self.duration_s * camera.fps - 1e-6), 1)
-        self.start_deg = (
-            self._aimed_at_the_car(setup) if aimed else YawPitch(*scenario.start.offset_deg)
-        )
+        self.start_deg, visible_fraction = YawPitch(*scenario.start.offset_deg), 1.0
+        if aimed:
+            self.start_deg, visible_fraction = self._aimed_at_the_car(setup)
         self.notes = shortfalls(*self.scene.bearings(self.duration_s), setup.truth.turntable.limits)
-        if aimed and self.drive:
-            first = self.scene.shoot(0.0, Aim(self.start_deg, STILL)).truth
-            if first.visible_fraction < LEAST_FIRST_VISIBLE:
-                self.notes.append(STARTS_HIDDEN)
+        if self.drive and visible_fraction < LEAST_FIRST_VISIBLE:
+            self.notes.append(STARTS_HIDDEN)
         if self.duration_s < (scenario.duration_s or 0):
             self.notes.append(f"The footage ends at {self.duration_s:.1f} s, and the run with it.")
 
@@ -69,7 +67,8 @@ class World:
             aim = Aim(self.start_deg._replace(yaw=self.start_deg.yaw + aside_deg), STILL)
             sensor.picture(self.scene.shoot(0.0, aim), 0, sensor.whole)
 
-    def _aimed_at_the_car(self, setup: Setup) -> YawPitch:
+    def _aimed_at_the_car(self, setup: Setup) -> tuple[YawPitch, float]:
+        """Where the head starts, and how much of the car it then sees."""
         limits, offset_deg = setup.truth.turntable.limits, setup.scenario.start.offset_deg
         rough_deg = self.scene.first_bearing_deg
         car_deg = self.scene.shoot(0.0, Aim(rough_deg, STILL)).truth.car_deg or rough_deg
@@ -77,7 +76,8 @@ class World:
             clamp(angle + offset, axis.low_deg, axis.high_deg)
             for angle, offset, axis in zip(car_deg, offset_deg, limits, strict=True)
         )
-        box = self.scene.shoot(0.0, Aim(start_deg, STILL)).truth.box
+        first = self.scene.shoot(0.0, Aim(start_deg, STILL)).truth
+        box = first.box
         if box is None or min(box.clipped(*setup.truth.camera.size_px)[2:]) < 2 * MIN_BOX_PX:
             raise InputError(
                 f"{setup.name}: the car is not in the first picture. It is at yaw "
@@ -85,4 +85,4 @@ class World:
                 f"{start_deg.yaw:.1f}°, {start_deg.pitch:.1f}°. Start the car where the head can "
                 "see it, at least 2 pixels across, or reduce start.offset_deg."
             )
-        return start_deg
+        return start_deg, first.visible_fraction
