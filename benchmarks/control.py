@@ -1,4 +1,4 @@
-"""The figures of docs/control.md.
+"""The figures of docs/measurements/control.md.
 
 python benchmarks/control.py versus [--tracker fusion] [--delay 0.1] [--smoothness 0] [--runs N]
 python benchmarks/control.py beliefs | rest | heads | bundled | cost | tune-time

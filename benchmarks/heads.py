@@ -1,4 +1,4 @@
-"""The figures of docs/hardware.md.
+"""The figures of docs/measurements/heads.md.
 
 Usage: python benchmarks/heads.py table | timing | stopping | following
 

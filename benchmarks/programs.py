@@ -1,4 +1,4 @@
-"""The figures of docs/programs.md.
+"""The figures of docs/measurements/speed.md.
 
 Usage: python benchmarks/programs.py [speed] [agreement] [repeats] [busy] [real-time]
 """

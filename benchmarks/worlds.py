@@ -1,9 +1,9 @@
-"""The figures and the picture in docs/worlds.md, but for the carry-over.
+"""The figures and the picture in docs/measurements/worlds.md, but for the carry-over.
 
     python benchmarks/worlds.py speed
     python benchmarks/worlds.py outlines
     python benchmarks/worlds.py frames FOLDER && python benchmarks/worlds.py detect FOLDER
-    python benchmarks/worlds.py picture docs/worlds.jpg
+    python benchmarks/worlds.py picture docs/images/worlds.jpg
 
 `detect` needs torch, timm and transformers.
 """

@@ -35,7 +35,7 @@ from slewbench.scenarios.schema import Scenario
 from slewbench.tracker.core.settings import dotted, parse
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 SMALL = {
     r"slewbench suite .*": r"\g<0> --seeds 1 --jobs 1",
@@ -54,7 +54,13 @@ SMALL = {
     r"slewbench (check|calibrate) .*": r"\g<0> --set rig.camera={size_px=[200,150],fps=15}",
 }
 Block = namedtuple("Block", "marks language text")
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def page_name(page):
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
+
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=page_name)
 
 
 def blocks(page):
@@ -125,10 +131,10 @@ def shell(cli, spawn, on_free_ports, monkeypatch, request):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(map(is_run, blocks(page)))], ids=lambda page: page.name
+    "page", [page for page in PAGES if any(map(is_run, blocks(page)))], ids=page_name
 )
 def test_the_examples_run(page, shell, on_free_ports):
-    for name, text in files(ROOT / "docs/plugins.md").items():
+    for name, text in files(ROOT / "docs/guide/plugins.md").items():
         Path(name).write_text(text, "utf-8")
     for marks, language, text in filter(is_run, blocks(page)):
         for words in commands(marks["before"]):
@@ -183,7 +189,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_worked_protocol_drives_a_head(write):
-    source = files(ROOT / "docs/plugins.md")["lines.py"]
+    source = files(ROOT / "docs/guide/plugins.md")["lines.py"]
     angles_deg = [6.0, -9.0]
 
     def be_a_head(server):

@@ -1,4 +1,4 @@
-/* Whether each potentiometer follows its motor's steps. docs/protocol.md gives the rule. */
+/* Whether each potentiometer follows its motor's steps. docs/reference/native-protocol.md gives the rule. */
 #ifndef FEEDBACK_H
 #define FEEDBACK_H
 

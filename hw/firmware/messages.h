@@ -1,4 +1,4 @@
-/* The messages of docs/protocol.md. An AVR is little-endian and pads nothing, as on the wire. */
+/* The messages of docs/reference/native-protocol.md. An AVR is little-endian and pads nothing, as on the wire. */
 #ifndef MESSAGES_H
 #define MESSAGES_H
 

@@ -1,4 +1,4 @@
-"""Frames of the `native` protocol, for host and device alike. docs/protocol.md specifies it.
+"""Frames of the `native` protocol (docs/reference/native-protocol.md), for host and device alike.
 
 A frame is: type, sequence number, payload, CRC-32; little-endian; wrapped in SLIP (RFC 1055).
 SLIP's END byte never occurs inside a frame, so damage cannot reach past the next one.

@@ -1,4 +1,4 @@
-"""The electronics of a `native` turntable, as docs/protocol.md specifies them."""
+"""The electronics of a `native` turntable, as docs/reference/native-protocol.md specifies them."""
 
 import math
 from collections.abc import Callable

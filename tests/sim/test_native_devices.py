@@ -1,4 +1,4 @@
-"""docs/protocol.md, rule by rule, on the simulated device and on the firmware alike."""
+"""docs/reference/native-protocol.md, rule by rule, on the simulated device and the firmware."""
 
 import itertools
 

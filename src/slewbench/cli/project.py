@@ -44,7 +44,7 @@ def schema(
         str, typer.Argument(metavar="[KIND]", help="scenario, rig, baseline or reference.")
     ] = "scenario",
     docs: Annotated[
-        Path | None, option("DIR", "Write all: DIR/schemas/*.json and DIR/reference.md.")
+        Path | None, option("DIR", "Write all: DIR/schemas/*.json and DIR/reference/settings.md.")
     ] = None,
 ) -> None:
     """Print a JSON Schema, or the reference of every key."""

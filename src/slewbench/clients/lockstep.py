@@ -1,4 +1,4 @@
-"""A user's program as an episode's client, through one socket, as docs/programs.md specifies."""
+"""A user's program as an episode's client, through one socket (docs/guide/programs.md)."""
 
 import json
 import os

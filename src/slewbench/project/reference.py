@@ -24,7 +24,7 @@ tables. On the command line a scenario's key is `--set car.speed_m_s=1`, and a r
 `--set rig.camera.fps=30`.
 
 For completion and checking in an editor that uses Taplo, begin a file with
-`#:schema path/to/scenario.json`. The schemas are in [schemas/](schemas/), and
+`#:schema path/to/scenario.json`. The schemas are in [schemas/](../schemas/), and
 `slewbench schema scenario`, `rig` or `baseline` prints one."""
 _WORDS = {
     "string": "text",
@@ -49,16 +49,17 @@ def write_schemas(folder: Path, kinds: Sequence[str] = tuple(MODELS)) -> list[Pa
 
 
 def write_docs(folder: Path) -> list[Path]:
-    page = folder / "reference.md"
+    page = folder / "reference" / "settings.md"
     if page.exists() and _MARK.encode() not in page.read_bytes():
         raise InputError(f"{page}: was not written by this command. Move it, or change --docs.")
     schemas = write_schemas(folder / "schemas")
+    page.parent.mkdir(exist_ok=True)
     write_whole(page, reference_text())
     return [*schemas, page]
 
 
 def reference_text() -> str:
-    blocks = ["# Reference", _MARK, _INTRODUCTION]
+    blocks = ["# Settings and metrics", _MARK, _INTRODUCTION]
     scenario, rig, baseline = map(json_schema, MODELS)
     blocks += ["## Scenario", *_Tables(scenario, {"Rig": "a rig file"}).of(scenario)]
     blocks += ["## Rig", *_Tables(rig).of(rig)]

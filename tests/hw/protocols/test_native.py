@@ -19,6 +19,6 @@ def test_the_example_limits_are_the_default_rigs():
     driver.stop(0.0)
     driver.set_zero(STILL)
     wire = driver.drive(STILL, 0.0).hex(" ").upper()
-    assert f"`{wire}`" in (Path(__file__).parents[3] / "docs/protocol.md").read_text(
-        encoding="utf-8"
-    )
+    assert f"`{wire}`" in (
+        Path(__file__).parents[3] / "docs/reference/native-protocol.md"
+    ).read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""docs/protocol.md says what the codec does."""
+"""docs/reference/native-protocol.md says what the codec does."""
 
 import re
 import zlib
@@ -8,7 +8,7 @@ import pytest
 
 from slewbench.hw.protocols import native_codec as codec
 
-PAGE = (Path(__file__).parents[3] / "docs/protocol.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/reference/native-protocol.md").read_text(encoding="utf-8")
 EXAMPLES = [
     (getattr(codec, name)(*map(int, fields.split(","))), bytes.fromhex(wire))
     for name, fields, wire in re.findall(r"\| `(\w+)\((.*)\)` \| `(.*)` \|", PAGE)

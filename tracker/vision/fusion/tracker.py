@@ -2,7 +2,7 @@
 
 A detection is followed and learned from as far as its confidence allows. While confidence is low,
 the whole picture is searched as well; a place found there must be much better than the expected
-one. docs/fusion.md describes the parts.
+one. docs/reference/fusion.md describes the parts.
 """
 
 import math
@@ -75,7 +75,7 @@ class FusionSettings(Settings):
         return self
 
 
-# Values in this package were chosen together on the footage in docs/fusion.md. Lengths with no
+# This package's values were chosen on the footage in docs/measurements/trackers.md. Lengths with no
 # unit are in boxes, and rates are per frame.
 NO_HINT = Hint(1 / 30)  # a still camera at a common frame rate
 MAX_HINT = 1e12  # anything larger would overflow the motion model
