@@ -1,10 +1,12 @@
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 from textwrap import dedent
 from types import SimpleNamespace
 
@@ -39,18 +41,36 @@ def pytest_addoption(parser):
     parser.addoption("--at", metavar="YAW,PITCH", help="where it is, if it cannot tell")
 
 
+def go_without(reason):
+    """A missing system package skips a test, except in CI, which installs them all."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
-def toolchain():
+def require():
+    """For tests that need these programs, or a C header that matches a pattern."""
+
+    def check(*programs, header=None):
+        missing = [name for name in programs if not shutil.which(name)]
+        if header and not any(Path("/usr/include").glob(header)):
+            missing.append(header)
+        if missing:
+            go_without(f"not installed: {', '.join(missing)}")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def toolchain(require):
     """For tests that build the firmware."""
-    from slewbench.hw.firmware import build
+    from slewbench.hw.firmware.build import MissingTool
     from slewbench.sim.devices.firmware import harness
 
+    require("avr-gcc", "avr-objcopy", "avrdude")
     try:
-        for name in ("avr-gcc", "avr-objcopy", "avrdude"):
-            build.tool(name)
         harness()
-    except build.MissingTool as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    except MissingTool as error:
+        go_without(str(error))
 
 
 @pytest.fixture(autouse=True)

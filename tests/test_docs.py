@@ -102,7 +102,7 @@ def on_free_ports():
 
 
 @pytest.fixture
-def shell(cli, spawn, on_free_ports, monkeypatch, request):
+def shell(cli, spawn, on_free_ports, monkeypatch, request, require):
     """Runs one command as a reader would, but with no display."""
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
 
@@ -122,7 +122,8 @@ def shell(cli, spawn, on_free_ports, monkeypatch, request):
                 assert ran.exit_code == status, (line, ran.output)
             case ["pytest", *_]:
                 subprocess.run([sys.executable, "-m", *words], check=True)
-            case ["cc" | "cp" | "rm" | "touch", *_]:
+            case ["cc" | "cp" | "rm" | "touch" as program, *_]:
+                require(program)
                 subprocess.run(words, check=True)
             case _:
                 pytest.fail(f"{line}: cannot be run here, so give its block a `parse:` mark")

@@ -2,20 +2,68 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from slewbench.cli import bench, emulate, footage, options, project, run, search, suite
-from slewbench.cli.options import with_figures
+from slewbench.cli import bench, emulate, footage, project, run, search, suite
+from slewbench.cli.options import with_figures, with_timeout
 from slewbench.process.plugin_calls import NeedsSupervision, must_supervise
 from slewbench.tracker.core.redaction import redacted
 
+_BY_TASK: dict[str, dict[str, Callable[..., None]]] = {
+    "Try it": {
+        "run": with_figures(with_timeout(run.run)),
+        "list": project.show,
+        "view": run.view,
+    },
+    "Set up a turntable or a camera": {
+        "firmware": bench.firmware,
+        "emulate": with_figures(with_timeout(emulate.emulate)),
+        "check": with_figures(with_timeout(bench.check)),
+        "calibrate": with_figures(with_timeout(bench.calibrate)),
+        "accept": with_figures(with_timeout(bench.accept)),
+    },
+    "Tune the loop": {
+        "tune": with_figures(search.tune),
+        "response": with_figures(search.response),
+    },
+    "Test it in CI": {
+        "init": project.init,
+        "suite": with_figures(suite.suite),
+        "compare": with_figures(suite.compare),
+        "schema": project.schema,
+    },
+    "Find and explain failures": {
+        "sweep": with_figures(search.sweep),
+        "falsify": with_figures(search.falsify),
+        "explain": with_figures(search.explain),
+        "replay": with_timeout(run.replay),
+    },
+    "Compare methods, and work on footage": {
+        "benchmark": with_figures(suite.benchmark),
+        "track": with_timeout(footage.track),
+        "evaluate": with_figures(with_timeout(footage.evaluate)),
+        "export": footage.export,
+    },
+}
+
 
 class _Commands(typer.core.TyperGroup):
-    """Usage errors quote what was typed, which may be an address."""
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for task, commands in _BY_TASK.items():
+            with formatter.section(task):
+                formatter.write_dl(
+                    [
+                        (name.ljust(width), str(command.__doc__).splitlines()[0])
+                        for name, command in commands.items()
+                    ]
+                )
 
     def invoke(self, ctx: Any) -> Any:
+        """Usage errors quote what was typed, which may be an address with a password."""
         try:
             return super().invoke(ctx)
         except Exception as error:  # its class is Click's or Typer's own, by version
@@ -35,28 +83,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("run")(with_figures(options.with_timeout(run.run)))
-app.command("list")(project.show)
-app.command("view")(run.view)
-app.command("track")(options.with_timeout(footage.track))
-app.command("evaluate")(with_figures(options.with_timeout(footage.evaluate)))
-app.command("export")(footage.export)
-app.command("emulate")(with_figures(options.with_timeout(emulate.emulate)))
-app.command("check")(with_figures(options.with_timeout(bench.check)))
-app.command("calibrate")(with_figures(options.with_timeout(bench.calibrate)))
-app.command("accept")(with_figures(options.with_timeout(bench.accept)))
-app.command("suite")(with_figures(suite.suite))
-app.command("benchmark")(with_figures(suite.benchmark))
-app.command("compare")(with_figures(suite.compare))
-app.command("sweep")(with_figures(search.sweep))
-app.command("response")(with_figures(search.response))
-app.command("tune")(with_figures(search.tune))
-app.command("replay")(options.with_timeout(run.replay))
-app.command("falsify")(with_figures(search.falsify))
-app.command("explain")(with_figures(search.explain))
-app.command("init")(project.init)
-app.command("schema")(project.schema)
-app.command("firmware")(bench.firmware)
+for _commands in _BY_TASK.values():
+    for _name, _command in _commands.items():
+        app.command(_name)(_command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,7 +1,6 @@
 """`slewbench check`, `calibrate`, `accept` and `firmware`."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
 Port = Annotated[str | None, option("PORT", "The turntable, in place of the rig file's.", "--port")]
 Seed = Annotated[int | None, option("N", "For the simulated parts.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Move a physical head without asking.")]
-NoReport = Annotated[bool, typer.Option("--no-report", help="Skip report.html.")]
-_STATUS = {"pass": options.PASSED, "error": options.FAULT}
 _COLOURS = {"PASS": "green", "ERROR": "magenta", "WAIVED": "yellow", "NOT MEASURABLE": "yellow"}
 
 
@@ -32,7 +29,7 @@ def check(
     yes: Yes = False,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
-    no_report: NoReport = False,
+    no_report: options.NoReport = False,
     json: options.Json = False,
 ) -> None:
     """Find the protocol and any miswiring, moving less than 2°."""
@@ -59,7 +56,7 @@ def calibrate(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the file, and a result in --report.")
     ] = False,
-    no_report: NoReport = False,
+    no_report: options.NoReport = False,
     json: options.Json = False,
 ) -> None:
     """Measure the rig into a rig file.
@@ -85,7 +82,7 @@ def accept(
     out: options.Out = None,
     junit: Annotated[Path | None, option("FILE", "A copy of the folder's junit.xml.")] = None,
     overwrite: options.Overwrite = False,
-    no_report: NoReport = False,
+    no_report: options.NoReport = False,
     json: options.Json = False,
 ) -> None:
     """Test the rig against the specification in its file."""
@@ -112,7 +109,6 @@ def _shared(
     overwrite: bool,
     no_report: bool,
 ) -> dict[str, Any]:
-    confirm: Callable[[], None] | None = _ask if not yes and sys.stdin.isatty() else None
     return {
         "overrides": options.overrides(assignments)
         | ({"rig.turntable.port": port} if port else {}),
@@ -121,7 +117,7 @@ def _shared(
         "overwrite": overwrite,
         "report": not no_report,
         "progress": True,
-        "confirm": confirm,
+        "confirm": _ask if not yes and sys.stdin.isatty() else None,
     }
 
 
@@ -141,7 +137,7 @@ def _finish(result: "BenchResult", json: bool, no_report: bool) -> NoReturn:
         _print(result, no_report)
     if result.verdict == "error":
         typer.echo(f"error: {result.headline}", err=True)
-    raise typer.Exit(_STATUS.get(result.verdict, options.FAILED))
+    raise typer.Exit(options.status_of(result.verdict))
 
 
 def _print(result: "BenchResult", no_report: bool) -> None:

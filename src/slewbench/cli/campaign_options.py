@@ -30,12 +30,12 @@ class Shared(NamedTuple):
     """The options that every campaign's command ends with."""
 
     rig: options.RigFile = None
-    tracker: options.TrackerName = None
-    controller: options.TrackerName = None
+    tracker: options.PartName = None
+    controller: options.PartName = None
     assignments: options.Assignments = None
     out: options.Out = None
     overwrite: options.Overwrite = False
-    no_report: Annotated[bool, typer.Option("--no-report", help="Skip each report.html.")] = False
+    no_report: options.NoReport = False
     jobs: Jobs = None
     cluster: Cluster = None
     timeout: Timeout = TIMEOUT_S
@@ -55,8 +55,8 @@ class Shared(NamedTuple):
             progress=True,
         )
 
-    def pointer(self, folder: Path, otherwise: str) -> str:
-        """The last line: where the report is, or without one, the file named."""
+    def last_line(self, folder: Path, otherwise: str) -> str:
+        """Where the report is, or without one, the file named."""
         return (
             f"Result: {folder / otherwise}"
             if self.no_report
@@ -98,10 +98,10 @@ def with_shared(command: Callable[..., Answer]) -> Callable[..., None]:
     return spelt_out
 
 
-def keyed(flag: str, options: Sequence[str], example: str) -> dict[str, str]:
+def keyed(flag: str, typed: Sequence[str], example: str) -> dict[str, str]:
     """A repeatable KEY=VALUES option."""
     table = {}
-    for given in options:
+    for given in typed:
         key, equals, values = (part.strip() for part in given.partition("="))
         if not (equals and key and values):
             raise InputError(f"{flag} {given}: write KEY=VALUES, as in {example}")

@@ -59,7 +59,10 @@ def emulate(
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Serve the simulated rig on real ports, until stopped or for one verdict."""
+    """Serve the simulated rig on real ports.
+
+    It runs until Ctrl-C, or with --out, until the drive ends with a verdict.
+    """
     with options.working():
         with lasting_imports():
             from slewbench.emulator.login import Login

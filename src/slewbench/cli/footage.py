@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from slewbench.campaigns.defaults import TRIALS
 from slewbench.cli import options
 from slewbench.cli.campaign_options import aligned
 from slewbench.cli.options import option
@@ -23,7 +24,7 @@ def track(
     source: Annotated[Path, typer.Argument(help="A video file or a folder of numbered pictures.")],
     box: Annotated[str, option("X,Y,W,H", "The object in the first frame, in 0-based pixels.")],
     rig: options.RigFile = None,
-    tracker: options.TrackerName = None,
+    tracker: options.PartName = None,
     assignments: options.Assignments = None,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
@@ -80,17 +81,18 @@ def evaluate(
     ] = None,
     trials: Annotated[
         int, typer.Option(min=1, metavar="N", help="Passes of each tracker that has a seed.")
-    ] = 6,
+    ] = TRIALS,
     seed: Annotated[int | None, option("N", "The first trial's seed.")] = None,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
     jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Sequences at a time.")] = 1,
-    no_report: Annotated[
-        bool, typer.Option("--no-report", help="Skip report.html and the plots.")
-    ] = False,
+    no_report: options.NoReport = False,
     json: options.Json = False,
 ) -> None:
-    """Score trackers on annotated footage in the OTB or VOT layout."""
+    """Score trackers on annotated footage.
+
+    It reads the layouts of OTB, VOT, LaSOT and GOT-10k.
+    """
     with options.working():
         with lasting_imports():
             from slewbench.offline import evaluate as evaluating

@@ -1,4 +1,4 @@
-"""The options and the manners that commands share."""
+"""The options, exit statuses and handling of errors that commands share."""
 
 import functools
 import inspect
@@ -21,14 +21,17 @@ from slewbench.tracker.core.redaction import redacted
 PASSED, FAILED, BAD_INPUT, FAULT, INTERRUPTED = 0, 1, 2, 3, 130
 
 
+def status_of(verdict: str) -> int:
+    """Any other verdict, such as a poor fit, is a failure."""
+    return {"pass": PASSED, "unchecked": PASSED, "error": FAULT}.get(verdict, FAILED)
+
+
 def option(metavar: str, text: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar=metavar, help=text)
 
 
 RigFile = Annotated[Path | None, option("FILE", "A rig file.")]
-TrackerName = Annotated[
-    str | None, option("NAME", "A name from `list`, file.py:Name or module:Name.")
-]
+PartName = Annotated[str | None, option("NAME", "A name from `list`, file.py:Name or module:Name.")]
 Seed = Annotated[int | None, option("N", "Replaces the scenario's seed.")]
 Assignments = Annotated[
     list[str] | None, option("KEY=VALUE", "Set a key, as rig.camera.fps=30. Repeatable.", "--set")
@@ -38,6 +41,7 @@ At = Annotated[
     str | None, option("YAW,PITCH", "Confirm where a head with no absolute feedback stands.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a result already in --out.")]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Skip the HTML report.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of text.")]
 _Timeout = Annotated[float, option("SECONDS", "Stop if one call to a plug-in takes this long.")]
 timeout_s = TIMEOUT_S

@@ -25,6 +25,9 @@ def init(
     program: Annotated[
         bool, typer.Option("--program", help="Test a program of your own, and not a tracker.")
     ] = False,
+    schemas: Annotated[
+        bool, typer.Option("--schemas", help="Add JSON Schemas, for completion in an editor.")
+    ] = False,
     jobs: campaign.Jobs = None,
 ) -> None:
     """Write a starter project, ready for CI.
@@ -35,7 +38,7 @@ def init(
         with lasting_imports():
             from slewbench.project.init import write_project
 
-        lines = write_project(folder, source, jobs, progress=True, program=program)
+        lines = write_project(folder, source, jobs, progress=True, program=program, schemas=schemas)
     typer.echo("\n".join(lines))
 
 

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from slewbench.engine.recorder import Result
     from slewbench.reports.results.replay import ReplayResult
 
-_STATUS = {"fail": options.FAILED, "error": options.FAULT}
 _COLOURS = {
     "pass": "green",
     "unchecked": "yellow",
@@ -32,8 +31,8 @@ def run(
         typer.Argument(help="A bundled name or a TOML file. Without one, follow until stopped."),
     ] = None,
     rig: options.RigFile = None,
-    tracker: options.TrackerName = None,
-    controller: options.TrackerName = None,
+    tracker: options.PartName = None,
+    controller: options.PartName = None,
     detector: Annotated[
         str | None, option("NAME", "Finds the object, at first and when lost: file.py:Name.")
     ] = None,
@@ -49,7 +48,7 @@ def run(
     view: Annotated[bool, typer.Option("--view", help="Open the live window.")] = False,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html.")] = False,
+    no_report: options.NoReport = False,
     video: Annotated[bool, typer.Option("--video", help="Add a video with both boxes.")] = False,
     lossless: Annotated[
         bool, typer.Option("--lossless", help="Record the camera without loss, for exact replay.")
@@ -93,7 +92,7 @@ def conclude(result: "Result", json: bool, has_report: bool) -> NoReturn:
         _print_verdict(result, has_report)
     if result.error is not None:
         typer.echo(f"error: {result.error}", err=True)
-    raise typer.Exit(_STATUS.get(result.verdict, options.PASSED))
+    raise typer.Exit(options.status_of(result.verdict))
 
 
 def _print_verdict(result: "Result", has_report: bool) -> None:
@@ -138,8 +137,8 @@ def replay(
     rig: Annotated[
         Path | None, option("FILE", "Take the tracker and controller from this rig file.")
     ] = None,
-    tracker: options.TrackerName = None,
-    controller: options.TrackerName = None,
+    tracker: options.PartName = None,
+    controller: options.PartName = None,
     assignments: options.Assignments = None,
     tolerance: Annotated[
         float | None, option("PIXELS", "For the tracker's box. Default: 4, or 0 on lossless video.")

@@ -74,7 +74,7 @@ def sweep(
         lines.append(one_line(f"{edge.title} ({where}): {edge.text}."))
         if edge.failure:
             lines.append(f"  Repeat: {one_line(str(edge.failure.command))}")
-    lines += [*map(one_line, result.notes), result.headline, shared.pointer(result.folder, RUNS)]
+    lines += [*map(one_line, result.notes), result.headline, shared.last_line(result.folder, RUNS)]
     # Failing points are what a sweep is for, so only a run that broke down sets the status.
     status = options.BAD_INPUT if result.refused else options.PASSED
     return Answer(result, lines, options.FAULT if result.faults else status)
@@ -93,7 +93,7 @@ def response(
     at: options.At = None,
     seed: options.Seed = None,
 ) -> Answer:
-    """Measure the closed loop: Bode plots, margins and the step response.
+    """Measure the loop's Bode plots, margins and step response.
 
     With a physical rig file, the head turns a few degrees each way for a minute and a half.
     """
@@ -106,7 +106,7 @@ def response(
         seed=seed,
     )
     rows = [[f"{result.tracker}, {result.controller}", "yaw", "pitch"], *result.rows]
-    lines = [*result.notes, result.headline, shared.pointer(result.folder, "response.json")]
+    lines = [*result.notes, result.headline, shared.last_line(result.folder, "response.json")]
     status = options.PASSED if result.settles else options.FAILED
     return Answer(result, [*campaign.aligned(rows), *map(one_line, lines)], status)
 
@@ -161,7 +161,7 @@ def tune(
     if result.after.first_failure:
         lines.append(f"Repeat the first that did not pass: {result.after.first_failure}")
     lines.append(f"Use the settings with: --rig {result.rig_file}")
-    lines += [shared.pointer(result.folder, "tune.json")] if result.folder else []
+    lines += [shared.last_line(result.folder, "tune.json")] if result.folder else []
     status = options.PASSED if result.passed else options.FAILED
     return Answer(result, [*campaign.aligned(rows), *map(one_line, lines)], status)
 
@@ -205,14 +205,18 @@ def falsify(
         nearest = [each.expectation for each in result.nearest.values()]
         rows = [[each.metric, shown(each.value, each.unit), each.limit] for each in nearest]
         lines += campaign.aligned([["expectation", "nearest", "limit"], *rows])
-    lines += [*map(one_line, result.notes), result.headline, shared.pointer(result.folder, RESULT)]
+    lines += [
+        *map(one_line, result.notes),
+        result.headline,
+        shared.last_line(result.folder, RESULT),
+    ]
     # A rig that stops is a failure like any other here; code that breaks down is not.
     if any(each.summary.error and not each.summary.cause for each in result.failures):
         return Answer(result, lines, options.FAULT)
     return Answer(result, lines, options.FAILED if result.failures else options.PASSED)
 
 
-Again = Annotated[
+OwnCode = Annotated[
     str | None, option("NAME", "Your own, if the run used it. A folder never loads code.")
 ]
 
@@ -220,10 +224,10 @@ Again = Annotated[
 def explain(
     run: Annotated[Path, typer.Argument(help="The folder of a failed simulated run.")],
     rig: Annotated[Path | None, option("FILE", "Your rig file, to name your code again.")] = None,
-    tracker: Again = None,
-    controller: Again = None,
-    protocol: Again = None,
-    detector: Again = None,
+    tracker: OwnCode = None,
+    controller: OwnCode = None,
+    protocol: OwnCode = None,
+    detector: OwnCode = None,
     program: Annotated[
         str | None, option("COMMAND", "Likewise, if the run used a program.")
     ] = None,
@@ -234,7 +238,7 @@ def explain(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier explanation.")
     ] = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Leave report.html.")] = False,
+    no_report: options.NoReport = False,
     jobs: Annotated[int, option("N", "Runs at once.")] = 1,
     cluster: campaign.Cluster = None,
     timeout: campaign.Timeout = defaults.TIMEOUT_S,

@@ -1,4 +1,4 @@
-"""`slewbench suite`, `benchmark` and `slewbench compare`."""
+"""`slewbench suite`, `benchmark` and `compare`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +21,6 @@ Paths = Annotated[
     list[str] | None,
     typer.Argument(metavar="PATH", help="Folders, files or names. Default: all bundled."),
 ]
-_STATUS = {"pass": options.PASSED, "fail": options.FAILED, "error": options.FAULT}
 
 
 @campaign.with_shared
@@ -62,7 +61,7 @@ def suite(
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.write_bytes((result.folder / "junit.xml").read_bytes())
-    return Answer(result, list(_suite_lines(result)), _STATUS[result.verdict])
+    return Answer(result, list(_suite_lines(result)), options.status_of(result.verdict))
 
 
 def _refuse_other_file(junit: Path) -> None:
@@ -108,14 +107,14 @@ def benchmark(
     seeds: Annotated[int, option("N", "Seeds for each.")] = BENCHMARK_SEEDS,
     seed: campaign.FirstSeed = None,
 ) -> Answer:
-    """Compare trackers or controllers: a table with intervals, and a plot."""
+    """Compare trackers, controllers or rigs, in a table and a plot."""
     lists = {"trackers": trackers, "controllers": controllers, "rigs": rigs, "metrics": metrics}
     given = {name: each for name, each in lists.items() if each}
     result = shared.call("benchmark", paths or (), seeds=seeds, seed=seed, **given)
     lines = []
     for metric in result.metrics:
         lines += [result.caption(metric), *campaign.aligned(list(result.rows(metric))), ""]
-    lines += [*map(one_line, result.notes), shared.pointer(result.folder, "table.csv")]
+    lines += [*map(one_line, result.notes), shared.last_line(result.folder, "table.csv")]
     return Answer(result, lines, options.FAULT if result.errors else options.PASSED)
 
 

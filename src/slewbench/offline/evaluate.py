@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from slewbench.campaigns.defaults import TIMEOUT_S
+from slewbench.campaigns.defaults import TIMEOUT_S, TRIALS
 from slewbench.campaigns.pool import Pool
 from slewbench.hw.settings.rig import DEFAULT_TRACKER
 from slewbench.offline.track import run_trials
+from slewbench.plugins.loading import name_of
 from slewbench.plugins.registry import TRACKERS, for_pixels_alone
 from slewbench.process.progress import progress_bar
 from slewbench.reports import output as names
@@ -20,8 +21,6 @@ from slewbench.reports.results.evaluate import Evaluation, TrackerPass, TrackerS
 from slewbench.sim.media.annotations import Annotation, find_annotations
 from slewbench.tracker.core.errors import Fault, InputError, suggest
 from slewbench.tracker.core.settings import KeyPath, dotted
-
-TRIALS = 6
 
 
 @folder_locks()
@@ -55,10 +54,10 @@ def evaluate(
     rows, runnable = {}, []
     for label, tracker in wanted.items():
         try:
-            rows[label] = _standing(label, tracker, settings.get(label, {}), trials, seed)
+            rows[label] = _empty_row(label, tracker, settings.get(label, {}), trials, seed)
             runnable.append(label)
         except Fault as fault:
-            rows[label] = TrackerScores(_name(tracker), error=str(fault))
+            rows[label] = TrackerScores(name_of(tracker), error=str(fault))
     if jobs:
         wanted = {label: _for_a_worker(wanted[label]) for label in runnable}
     annotations = find_annotations(Path(source))
@@ -90,18 +89,12 @@ def evaluate(
     return result
 
 
-def _name(tracker: Any) -> str:
-    if isinstance(tracker, str):
-        return tracker
-    return str(getattr(tracker, "__name__", type(tracker).__name__))
-
-
 def _labelled(trackers: Any) -> dict[str, Any]:
     if isinstance(trackers, Mapping):
         labelled = dict(trackers)
     else:
         listed = trackers if isinstance(trackers, list | tuple) else [trackers]
-        labelled = {_name(tracker): tracker for tracker in listed}
+        labelled = {name_of(tracker): tracker for tracker in listed}
         if len(labelled) < len(listed):
             raise InputError('Two trackers share a name. Label them, as {"a": "fct", "b": "fct"}.')
     if not labelled:
@@ -109,7 +102,7 @@ def _labelled(trackers: Any) -> dict[str, Any]:
     return labelled
 
 
-def _standing(
+def _empty_row(
     label: str, tracker: Any, settings: Mapping[str, Any], trials: int, seed: int | None
 ) -> TrackerScores:
     """Builds the tracker once, so that a mistake is found before any work is done."""
@@ -173,5 +166,5 @@ def _for_a_worker(tracker: Any) -> Any:
         return f"{inspect.getfile(tracker)}:{tracker.__qualname__}"
     except (pickle.PicklingError, AttributeError, OSError, TypeError):
         raise InputError(
-            f"{_name(tracker)}: with `jobs`, a tracker must be a class at the top level of a file."
+            f"{name_of(tracker)}: with `jobs`, it must be a class at the top level of a file."
         ) from None

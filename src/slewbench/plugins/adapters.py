@@ -1,6 +1,6 @@
 """Users' trackers and controllers, made to keep the loop's contract.
 
-Whatever they raise, and whatever nonsense they return, becomes a PluginFault.
+Whatever they raise, and any answer that breaks the contract, becomes a PluginFault.
 """
 
 import inspect
@@ -66,16 +66,17 @@ class ForeignTracker:
             return None
         keywords = {"hint": hint} if self._window_takes_hint else {}
         window = guarded(self._name, self._window, **keywords)
-        if window is not None and _box(window) is None:
-            raise self._nonsense("window", window, "(x, y, w, h) or None")
-        return _box(window)
+        box = _box(window)
+        if window is not None and box is None:
+            raise self._bad_answer("window", window, "(x, y, w, h) or None")
+        return box
 
     def update(self, image: Image, hint: Hint | None = None) -> Observation:
         keywords = {"hint": hint} if self._update_takes_hint else {}
         answer = guarded(self._name, self._inner.update, image, **keywords)
-        seen = self._understood(answer)
+        seen = self._as_observation(answer)
         if seen is None:
-            raise self._nonsense(
+            raise self._bad_answer(
                 "update",
                 answer,
                 "(ok, (x, y, w, h)), or an Observation with a confidence from 0 to 1, "
@@ -84,7 +85,7 @@ class ForeignTracker:
         self._box = seen.box
         return seen
 
-    def _understood(self, answer: Any) -> Observation | None:
+    def _as_observation(self, answer: Any) -> Observation | None:
         if hasattr(answer, "box"):
             box, state = answer.box, getattr(answer, "state", State.TRACKING)
             confidence = finite_numbers([getattr(answer, "confidence", 1.0)], 1)
@@ -108,7 +109,7 @@ class ForeignTracker:
             else None
         )
 
-    def _nonsense(self, method: str, answer: Any, wanted: str) -> PluginFault:
+    def _bad_answer(self, method: str, answer: Any, wanted: str) -> PluginFault:
         return PluginFault(f"{self._name} returned {answer!r:.200} from {method}. Return {wanted}.")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from slewbench.hw.settings.host import DetectorSettings
 from slewbench.plugins.adapters import finite_numbers
-from slewbench.plugins.loading import find, guarded
+from slewbench.plugins.loading import find, guarded, name_of
 from slewbench.tracker.core.errors import InputError, PluginFault
 from slewbench.tracker.core.pixels import MIN_BOX_PX
 from slewbench.tracker.core.types import Box, Image
@@ -26,7 +26,7 @@ class Detector:
                 )
             self.name, found = settings.name, find("detector", settings.name, (), where)
         else:
-            self.name, found = getattr(given, "__name__", type(given).__name__), given
+            self.name, found = name_of(given), given
         self._what = f"The detector {self.name}"
         if not callable(found):
             raise InputError(f"{where}: {self.name} is not a function or a class. Name one.")

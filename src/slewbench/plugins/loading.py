@@ -34,6 +34,11 @@ def blamed(what: str, error: BaseException) -> PluginFault:
     return fault
 
 
+def name_of(given: Any) -> str:
+    """What to call a plug-in that was given by name, or as a class, a function or an object."""
+    return given if isinstance(given, str) else getattr(given, "__name__", type(given).__name__)
+
+
 def installed(word: str) -> dict[str, str]:
     """The entry points of a kind of plug-in, as name and `module:Name`."""
     return {each.name: each.value for each in entry_points(group=f"slewbench.{word}s")}

@@ -10,7 +10,7 @@ from slewbench.hw.settings.rig import DEFAULT_CONTROLLER, DEFAULT_TRACKER
 from slewbench.plugins import built_in
 from slewbench.plugins.adapters import ForeignController, ForeignTracker
 from slewbench.plugins.built_in import BuiltIn
-from slewbench.plugins.loading import find, guarded
+from slewbench.plugins.loading import find, guarded, name_of
 from slewbench.sim.ideal_tracker import IdealTracker
 from slewbench.tracker.core.errors import InputError
 from slewbench.tracker.core.interfaces import Controller, Tracker
@@ -46,10 +46,8 @@ class PluginKind(NamedTuple):
                 known.build(settings), wanted.lower(), settings.model_dump(exclude_none=True)
             )
         where = name_key((self.word, "name"))
-        if isinstance(wanted, str):
-            name, found = wanted, find(self.word, wanted, self.built_in, where)
-        else:
-            name, found = getattr(wanted, "__name__", type(wanted).__name__), wanted
+        name = name_of(wanted)
+        found = find(self.word, name, self.built_in, where) if isinstance(wanted, str) else wanted
         if inspect.isclass(found) or (callable(found) and not hasattr(found, "update")):
             found = self._construct(name, found, options, name_key((self.word,)))
         elif options:

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from slewbench.campaigns.suite.suite import suite
-from slewbench.project.reference import write_schemas
+from slewbench.project.schema import schema_text
 from slewbench.tracker.core.errors import Fault, InputError
 
 _TEMPLATES = Path(__file__).with_name("starter")
@@ -22,7 +22,8 @@ _FILES = {
     "pytest.ini": "pytest-settings.ini",
     _WORKFLOW: "workflow.yml",
 }
-_MADE = ("scenarios/baseline.toml", "schemas/scenario.json", "schemas/rig.json")
+_BASELINE = "scenarios/baseline.toml"
+_SCHEMAS = {"scenarios/first-drive.toml": "scenario", "rig.toml": "rig"}
 _OTHER_PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _SOURCE = re.compile(
     r"(git\+)?(https|ssh)://[\w.~/@:+%#=&?-]+|[\w./+-]+\.(whl|tar\.gz)|\.\.?/[\w./-]*"
@@ -36,6 +37,7 @@ def write_project(
     jobs: int | None = None,
     progress: bool = False,
     program: bool = False,
+    schemas: bool = False,
 ) -> list[str]:
     """Write the files, replacing none. Returns what to tell the user.
 
@@ -49,7 +51,10 @@ def write_project(
         texts["rig.toml"] = texts["rig.toml"].partition("# Both are named")[0] + _template(
             "program.toml"
         )
-    names = [*texts, *_MADE]
+    for name, kind in _SCHEMAS.items() if schemas else ():
+        texts[f"schemas/{kind}.json"] = schema_text(kind)
+        texts[name] = f"#:schema {'../' * name.count('/')}schemas/{kind}.json\n{texts[name]}"
+    names = [*texts, _BASELINE]
     if any((folder / name).exists() for name in _OTHER_PYTEST_SETTINGS):
         names.remove("pytest.ini")  # it would take precedence over them
     _refuse_clashes(folder, names)
@@ -57,7 +62,6 @@ def write_project(
         for name, text in texts.items():
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(text.replace("@SOURCE@", source), encoding="utf-8")
-        write_schemas(Path("schemas"), ("scenario", "rig"))
         result = suite(
             "scenarios", update_baseline=True, rig="rig.toml", jobs=jobs, progress=progress
         )

@@ -25,7 +25,8 @@ tables. On the command line a scenario's key is `--set car.speed_m_s=1`, and a r
 
 For completion and checking in an editor that uses Taplo, begin a file with
 `#:schema path/to/scenario.json`. The schemas are in [schemas/](../schemas/), and
-`slewbench schema scenario`, `rig` or `baseline` prints one."""
+`slewbench schema scenario`, `rig` or `baseline` prints one.
+`slewbench init --schemas` sets this up in a new project."""
 _WORDS = {
     "string": "text",
     "integer": "whole number",
@@ -41,21 +42,16 @@ def document(kind: str) -> str:
     return reference_text() if kind.lower() == "reference" else schema_text(kind.lower())
 
 
-def write_schemas(folder: Path, kinds: Sequence[str] = tuple(MODELS)) -> list[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    for kind in kinds:
-        write_whole(folder / f"{kind}.json", schema_text(kind))
-    return [folder / f"{kind}.json" for kind in kinds]
-
-
 def write_docs(folder: Path) -> list[Path]:
     page = folder / "reference" / "settings.md"
     if page.exists() and _MARK.encode() not in page.read_bytes():
         raise InputError(f"{page}: was not written by this command. Move it, or change --docs.")
-    schemas = write_schemas(folder / "schemas")
-    page.parent.mkdir(exist_ok=True)
-    write_whole(page, reference_text())
-    return [*schemas, page]
+    texts = {folder / "schemas" / f"{kind}.json": schema_text(kind) for kind in MODELS}
+    texts[page] = reference_text()
+    for path, text in texts.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, text)
+    return list(texts)
 
 
 def reference_text() -> str:

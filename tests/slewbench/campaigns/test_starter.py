@@ -1,9 +1,12 @@
+import json
 import os
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
+import jsonschema
 import pytest
 import yaml
 
@@ -18,7 +21,7 @@ def run_pytest(*arguments):
 
 def test_the_starter_project_passes_its_own_workflow(tmp_path, monkeypatch, slewbench_says):
     monkeypatch.chdir(tmp_path)
-    slewbench_says("init --source git+https://example.invalid/slewbench@v1")
+    slewbench_says("init --schemas --source git+https://example.invalid/slewbench@v1")
     workflow = yaml.safe_load(Path(".github/workflows/slewbench.yml").read_text())
     install, suite, _ = (
         step["run"] for step in workflow["jobs"]["suite"]["steps"] if "run" in step
@@ -26,6 +29,9 @@ def test_the_starter_project_passes_its_own_workflow(tmp_path, monkeypatch, slew
     assert shlex.split(install)[-1].startswith("${SLEWBENCH_SOURCE:?")
     assert workflow["env"]["SLEWBENCH_SOURCE"] == "git+https://example.invalid/slewbench@v1"
     assert "1 pass" in slewbench_says(f"{suite.removeprefix('slewbench')} --no-report --seeds 1")
+    for file in Path("rig.toml"), Path("scenarios/first-drive.toml"):
+        schema = file.parent / file.read_text().splitlines()[0].removeprefix("#:schema ")
+        jsonschema.validate(tomllib.loads(file.read_text()), json.loads(schema.read_bytes()))
     Path("rig.toml").write_text("mine")
     assert "already there" in slewbench_says("init", 2)
     assert Path("rig.toml").read_text() == "mine"

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import socket
 import subprocess
 from pathlib import Path
@@ -97,9 +96,10 @@ def test_frigates_calls_move_and_zoom_the_camera(emulate):
     asyncio.run(as_frigate_does(emulate("parked", *ONVIF, *lens)))
 
 
-def test_onvif_utils_library_logs_in_to_a_camera_with_a_wrong_clock_and_moves_it(emulate, tmp_path):
-    if not any(Path("/usr/include").glob("*/onvif.h")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("libonvif-dev is not installed")
+def test_onvif_utils_library_logs_in_to_a_camera_with_a_wrong_clock_and_moves_it(
+    emulate, tmp_path, require
+):
+    require("gcc", header="*/onvif.h")
     source, client = Path(__file__).with_name("libonvif_client.c"), tmp_path / "client"
     subprocess.run(["gcc", source, "-o", client, "-lonvif"], check=True)
     emulator = emulate("parked", *ONVIF, "--set", "rig.turntable.options.clock_offset_s=-5000")

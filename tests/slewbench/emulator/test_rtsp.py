@@ -1,7 +1,5 @@
 import io
 import json
-import os
-import shutil
 import socket
 import subprocess
 import threading
@@ -68,32 +66,28 @@ def assert_is_the_stream(images):
     assert np.abs(images[-1] - picture(numbers[-1]).astype(int)).mean() < 15
 
 
-def program(name):
-    if not shutil.which(name) and not os.environ.get("CI"):
-        pytest.skip(f"{name} is not installed")
-    return name
-
-
 def output_of(*command):
     raw = subprocess.run(command, capture_output=True, timeout=60, check=True).stdout
     return list(np.frombuffer(raw, np.uint8).reshape(-1, 240, 320, 3))
 
 
 @pytest.mark.parametrize("transport", ["tcp", "udp"])
-def test_ffmpeg_plays_it(transport):
+def test_ffmpeg_plays_it(transport, require):
+    require("ffmpeg")
     with serving(login=LOGIN) as server:
         words = f"-probesize 32 -rtsp_transport {transport} -i {with_login(server)} -frames 15"
         words += " -fps_mode passthrough -f rawvideo -pix_fmt bgr24 -"
-        assert_is_the_stream(output_of(program("ffmpeg"), *words.split()))
+        assert_is_the_stream(output_of("ffmpeg", *words.split()))
 
 
 @pytest.mark.parametrize("transport", ["tcp", "udp"])
-def test_gstreamer_plays_it(transport):
+def test_gstreamer_plays_it(transport, require):
+    require("gst-launch-1.0")
     with serving(login=LOGIN) as server:
         words = f"-q rtspsrc location={with_login(server)} protocols={transport} latency=50"
         words += " ! rtph264depay ! avdec_h264 ! videoconvert ! video/x-raw,format=BGR"
         words += " ! identity eos-after=15 ! fdsink"
-        assert_is_the_stream(output_of(program("gst-launch-1.0"), *words.split()))
+        assert_is_the_stream(output_of("gst-launch-1.0", *words.split()))
 
 
 def test_opencv_and_our_camera_watch_at_once():

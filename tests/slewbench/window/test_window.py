@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import time
 
@@ -15,9 +14,8 @@ SLOW = ("--set", "duration_s=600", "--set", "start.offset_deg=[0, 0]", "--set", 
 
 
 @pytest.fixture
-def display():
-    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Xvfb and xdotool")
+def display(require):
+    require("Xvfb", "xdotool")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1120x740x24", "-nolisten", "tcp"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
