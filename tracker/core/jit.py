@@ -5,19 +5,24 @@ a file. Fast-math stays off: a pixel must not depend on whether it fell in a vec
 """
 
 # mypy: allow-untyped-calls
+import gc
 import pickle
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import caching, serialize
+from numba.core.runtime.nrt import rtsys
+from numba.extending import register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
 uncached: list[str] = []
 """The kernels that have no folder to be kept in."""
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _Checksummed(caching.CompileResultCacheImpl):
@@ -40,8 +45,10 @@ class _OptionalCache(caching.FunctionCache):
     _impl_class = _Checksummed
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # The base class first imports the whole compiler and SciPy's BLAS, which take over 0.1 s.
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except Exception:
             with suppress(OSError):
                 self.flush()
@@ -52,9 +59,21 @@ class _OptionalCache(caching.FunctionCache):
             super().save_overload(sig, data)
 
 
-def kernel(function: Callable[P, R], **options: Any) -> Callable[P, R]:
+def _without_collecting(compile_: Callable[[Any], Any], signature: Any) -> Any:
+    """The compiler makes millions of objects, and searching them for garbage adds an eighth."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return compile_(signature)
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first use, and cache on disk if any of Numba's folders can be written."""
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher.compile = partial(_without_collecting, dispatcher.compile)
     try:
         dispatcher._cache = _OptionalCache(function)
     except RuntimeError:
@@ -63,8 +82,8 @@ def kernel(function: Callable[P, R], **options: Any) -> Callable[P, R]:
 
 
 def inner_kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """For one that is called for each pixel or vertex, and makes no array.
+    """For one that only kernels call, and that makes no array. To Python it is a plain function.
 
     It only borrows its arrays. Counting the references to them would cost more than its work.
     """
-    return kernel(function, _nrt=False)
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
