@@ -37,6 +37,7 @@ class Entry(Settings):
     )
     tracker: str = Field(description="A built-in one is used again unless another is named.")
     controller: str = Field(description="Likewise.")
+    network: str = Field("", description="The tracker's network: its kind and checksums.")
     version: str = Field("0.1.0", description="Of the slewbench that made it.")
     options: str = Field("", description="The --rig and --set that were given, as a reminder.")
     seeds: tuple[Annotated[int, Field(ge=0, lt=1 << 63)], ...] = Field(

@@ -1,11 +1,12 @@
-"""The keys of a scenario that name a file."""
+"""The keys of a scenario or a rig that name a file."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from slewbench.scenarios.layers import Layer, Table
+from slewbench.scenarios.layers import Layer, Table, merged
+from slewbench.scenarios.trust import is_own_code
 from slewbench.sim.world.model_file import SUFFIXES, read_model
 from slewbench.sim.world.settings import BACKDROPS, FLOORS, KINDS
 from slewbench.tracker.core.errors import InputError, suggest
@@ -46,6 +47,22 @@ def anchor_files(layer: Layer, folder: Path) -> None:
             choices = [*beside[:20], *built_in]
             remedy = suggest(file.name, choices) if choices else "Check the name and the folder."
             raise InputError(f"{layer.name(path)}: there is no file {file}. {remedy}")
+
+
+def anchor_network(rig_layers: Sequence[Layer]) -> None:
+    """Likewise `tracker.network`, unless the tracker is a user's own, which may mean anything."""
+    for layer in rig_layers:
+        table = layer.under("tracker").table
+        for key, name in table.items():
+            is_given = key.lower() == "network" and isinstance(name, str) and name
+            if is_given and not is_own_code("tracker", str(merged(rig_layers)["tracker"]["name"])):
+                # An option's name has no parent, so what is typed counts from the current folder.
+                table[key] = str((Path(layer.source).parent / name.replace("\\", "/")).absolute())
+
+
+def network_files(folder: Path) -> list[Path]:
+    """Hidden ones, such as macOS leaves in an archive, do not count."""
+    return sorted(path for path in folder.glob("[!.]*.[oO][nN][nN][xX]") if path.is_file())
 
 
 def named_by(file: Path) -> tuple[str, ...]:

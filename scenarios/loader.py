@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from slewbench.hw.settings.rig import SIM, Choice, Rig
 from slewbench.scenarios import trust
-from slewbench.scenarios.files import anchor_files
+from slewbench.scenarios.files import anchor_files, anchor_network
 from slewbench.scenarios.layers import (
     CHOICES,
     Layer,
@@ -117,6 +117,7 @@ def load(
         if parsed.safe_stop:
             notes.append("safe_stop is not used: with a physical part, a stop is always an error.")
             parsed = parsed.model_copy(update={"safe_stop": None})
+    anchor_network(rig_layers)
     rig_layers = [*_footage_rate(parsed), *rig_layers]
     belief = parse(Rig, merged(rig_layers), partial(name_key, rig_layers))
     both = [*rig_layers, *truth_layers]
@@ -159,6 +160,7 @@ def load_tracker(rig: str | Path | None, overrides: Mapping[str, Any], name: str
         if not key.lower().startswith("rig.tracker."):
             raise InputError(f"--set {key}: only the tracker's keys apply, as rig.tracker.beta=2")
     layers = _rig_layers(rig, _typed_layers(overrides, name))
+    anchor_network(layers)
     return parse(Rig, merged(layers), partial(name_key, layers)).tracker
 
 

@@ -102,6 +102,8 @@ class Summary(BaseModel):
     followed: str = "object"
     """Its kind, where that is known."""
     tracker: str
+    network: str = ""
+    """The tracker's network, if it had one: its kind and the start of each file's SHA-256."""
     controller: str
     truth_source: str
     command: str

@@ -234,7 +234,7 @@ class Episode:
             self._recorder.ideal_tracker = made.part
         elif kind is TRACKERS and not plan.in_lockstep:
             warm_up(made, self.rig.camera.sensor == "colour")
-        self._recorder.credit(kind.word, made.name, made.options)
+        self._recorder.credit(kind.word, made.name, made.options, made.network)
         return made.part
 
     def _connect(self) -> None:

@@ -8,7 +8,7 @@ import slewbench
 from slewbench.plugins.built_in import TRACKERS
 from slewbench.tracker.core.types import Box, Hint, State
 
-pytestmark = pytest.mark.parametrize("name", sorted(TRACKERS.keys() - {"ideal"}))
+pytestmark = pytest.mark.parametrize("name", sorted(TRACKERS.keys() - {"ideal", "network"}))
 
 WIDTH, HEIGHT = 400, 300
 BOX = Box(180, 134, 40, 32)

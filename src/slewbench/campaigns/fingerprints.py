@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from slewbench.campaigns.job import Job, digest
-from slewbench.scenarios.files import file_keys, named_by
+from slewbench.scenarios.files import file_keys, named_by, network_files
 from slewbench.scenarios.layers import merged, read_layer
 from slewbench.scenarios.loader import find_scenario
 from slewbench.scenarios.schema import WORDS_ONLY
@@ -42,6 +42,8 @@ def of_job(job: Job) -> dict[str, Any]:
     files = [file for file in files if file.suffix == ".py"]
     if (detector := setup.rig.detector) and ".py:" in (detector.name or ""):
         files.append(Path(str(detector.name).rpartition(":")[0]))
+    if isinstance(folder := setup.rig.tracker.options.get("network"), str):
+        files += network_files(Path(folder))
     if program := setup.rig.program:  # any word of its command may be a script or a binary
         words = (Path(program.folder, word) for word in shlex.split(program.command or ""))
         files += filter(os.path.isfile, words)

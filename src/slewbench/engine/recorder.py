@@ -126,9 +126,10 @@ class Recorder:
     def wants_whole_frames(self) -> bool:
         return bool(self._pictures.video or self._pictures.camera_video)
 
-    def credit(self, kind: str, name: str, options: dict[str, Any]) -> None:
+    def credit(self, kind: str, name: str, options: dict[str, Any], network: str = "") -> None:
         """Name the tracker or controller in use, with its settings spelt out."""
         setattr(self.summary, kind, name)
+        self.summary.network = network or self.summary.network
         self._choices[kind] = type(getattr(self._rig, kind))(name=name, **options)
         self._write_rig()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from slewbench.plugins.networks import TrackingNetworkSettings, load_network
 from slewbench.sim.ideal_tracker import IdealSettings, IdealTracker
 from slewbench.tracker.control.pd import PdController, PdSettings
 from slewbench.tracker.control.predictive import PredictiveController, PredictiveSettings
@@ -17,6 +18,7 @@ from slewbench.tracker.vision.meanshift.tracker import (
     MeanShiftSettings,
     MeanShiftTracker,
 )
+from slewbench.tracker.vision.networks.alone import NetworkTracker
 from slewbench.tracker.vision.opencv import OpenCvTracker, RandomisedSettings
 
 
@@ -44,6 +46,11 @@ TRACKERS = {
     "stc": BuiltIn(StcTracker, StcSettings, "spatio-temporal context (Zhang 2014)"),
     "weighted-ct": BuiltIn(
         CompressiveTracker, WeightedSettings, "weighted compressive tracking, backed by context"
+    ),
+    "network": BuiltIn(
+        lambda settings: NetworkTracker(load_network(settings.network)),
+        TrackingNetworkSettings,
+        "LightFC or NanoTrack alone, from the folder in tracker.network",
     ),
     "ideal": BuiltIn(IdealTracker, IdealSettings, "the true box plus noise; simulation only"),
 }

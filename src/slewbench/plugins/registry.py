@@ -11,11 +11,13 @@ from slewbench.plugins import built_in
 from slewbench.plugins.adapters import ForeignController, ForeignTracker
 from slewbench.plugins.built_in import BuiltIn
 from slewbench.plugins.loading import find, guarded, name_of
+from slewbench.plugins.networks import NetworkError
 from slewbench.sim.ideal_tracker import IdealTracker
 from slewbench.tracker.core.errors import InputError
 from slewbench.tracker.core.interfaces import Controller, Tracker
 from slewbench.tracker.core.settings import KeyPath, dotted, parse
 from slewbench.tracker.core.types import Hint
+from slewbench.tracker.vision.networks.models import Network
 
 
 class Plugin(NamedTuple):
@@ -25,6 +27,12 @@ class Plugin(NamedTuple):
     name: str
     options: dict[str, Any]
     """With every default filled in, where those are known."""
+
+    @property
+    def network(self) -> str:
+        """The kind and checksums of the tracking network that it uses, if any."""
+        network = getattr(self.part, "network", None)
+        return network.identity if isinstance(network, Network) else ""
 
 
 class PluginKind(NamedTuple):
@@ -42,9 +50,11 @@ class PluginKind(NamedTuple):
         if isinstance(wanted, str) and (known := self.built_in.get(wanted.lower())):
             table = {key.lower(): value for key, value in options.items()}
             settings = parse(known.settings, table, lambda path: name_key((self.word, *path)))
-            return Plugin(
-                known.build(settings), wanted.lower(), settings.model_dump(exclude_none=True)
-            )
+            try:
+                part = known.build(settings)
+            except NetworkError as error:
+                raise InputError(f"{name_key((self.word, 'network'))}: {error}") from None
+            return Plugin(part, wanted.lower(), settings.model_dump(exclude_none=True))
         where = name_key((self.word, "name"))
         name = name_of(wanted)
         found = find(self.word, name, self.built_in, where) if isinstance(wanted, str) else wanted

@@ -69,6 +69,7 @@ def update(
             fingerprint=case.fingerprint,
             truth_source=first.truth_source,
             tracker=first.tracker,
+            network=first.network,
             controller=first.controller,
             version=version("slewbench"),
             options=_options(base),
@@ -95,6 +96,7 @@ def notes_on(
             then, now = member.entry, case.finished[0]
             for what, old, new in (
                 ("tracker", then.tracker, now.tracker),
+                ("network", then.network or "none", now.network or "none"),
                 ("controller", then.controller, now.controller),
                 ("options", then.options or "none", _options(base) or "none"),
             ):

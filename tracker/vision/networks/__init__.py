@@ -1,0 +1,1 @@
+"""Small Siamese tracking networks: alone, or consulted by another tracker."""
