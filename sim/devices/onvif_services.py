@@ -57,6 +57,7 @@ class Description:
         profiles = node("trt:ProfileCapabilities", MaximumNumberOfProfiles=1)
         security = node("tds:Security", UsernameToken=True, HttpDigest=True)
         hostname = nodes("tt", FromDHCP=False, Name="slewbench")
+        adapter = node("tt:Info", node("tt:HwAddress", "02:00:00:00:00:01"))  # locally administered
         return {
             "tds:GetCapabilities": [self._capabilities()],
             "tds:GetServices": [_service(prefix) for prefix in PATHS],
@@ -73,7 +74,9 @@ class Description:
             ),
             "tds:GetHostname": [node("tds:HostnameInformation", *hostname)],
             "tds:GetScopes": [_scope("type/ptz"), _scope("name/slewbench")],
-            "tds:GetNetworkInterfaces": [],
+            "tds:GetNetworkInterfaces": [
+                node("tds:NetworkInterfaces", node("tt:Enabled", True), adapter, token="eth0")
+            ],
             "trt:GetServiceCapabilities": [node("trt:Capabilities", profiles, streaming)],
             "trt:GetProfiles": [self._profile("trt:Profiles")],
             "trt:GetProfile": [self._profile("trt:Profile")],
@@ -82,6 +85,7 @@ class Description:
             "trt:GetVideoSourceConfiguration": [self._source("trt:Configuration")],
             "trt:GetVideoEncoderConfigurations": [self._encoder("trt:Configurations")],
             "trt:GetVideoEncoderConfiguration": [self._encoder("trt:Configuration")],
+            "trt:GetVideoEncoderConfigurationOptions": [self._encoder_options()],
             "trt:GetStreamUri": [node("trt:MediaUri", *uri)],
             "tptz:GetServiceCapabilities": [
                 node(
@@ -119,9 +123,9 @@ class Description:
             fixed=True,
         )
 
-    def _resolution(self) -> Element:
+    def _resolution(self, tag: str = "tt:Resolution") -> Element:
         width_px, height_px = self._camera.size_px
-        return node("tt:Resolution", *nodes("tt", Width=width_px, Height=height_px))
+        return node(tag, *nodes("tt", Width=width_px, Height=height_px))
 
     def _source(self, tag: str) -> Element:
         width_px, height_px = self._camera.size_px
@@ -143,6 +147,21 @@ class Description:
             node("tt:Multicast", address, *nodes("tt", Port=0, TTL=0, AutoStart=False)),
             node("tt:SessionTimeout", "PT60S"),
         )
+
+    def _encoder_options(self) -> Element:
+        """Nothing can be changed, so each range holds one value."""
+        fps = round(self._camera.fps)
+
+        def only(**values: int) -> list[Element]:
+            return [node(f"tt:{k}Range", *nodes("tt", Min=v, Max=v)) for k, v in values.items()]
+
+        h264 = node(
+            "tt:H264",
+            self._resolution("tt:ResolutionsAvailable"),
+            *only(GovLength=fps, FrameRate=fps, EncodingInterval=1),
+            node("tt:H264ProfilesSupported", "Baseline"),
+        )
+        return node("trt:Options", *only(Quality=5), h264)
 
     def _moves(self) -> dict[codec.MoveNames, list[str]]:
         """The spaces of each kind of move that it has, the default first."""

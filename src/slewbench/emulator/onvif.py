@@ -85,7 +85,7 @@ class _Soap(Handler):
                 400 if self._admitted(Element(""), now) else 401, codec.fault(malformed)
             )
         if name == "GetSystemDateAndTime":  # which a client needs before it can log in
-            return self._reply(200, codec.envelope(_date_and_time(now)))
+            return self._reply(200, codec.envelope(date_and_time(now)))
         if not self._admitted(root, now):
             refusal = Refusal("Sender not Authorized", "NotAuthorized")
             signed = codec.find(root, "UsernameToken") is not None
@@ -132,7 +132,7 @@ class _Soap(Handler):
         self.wfile.write(body)
 
 
-def _date_and_time(now: datetime) -> Element:
+def date_and_time(now: datetime) -> Element:
     parts = (
         node(f"tt:{part}", *nodes("tt", **{n: getattr(now, n.lower()) for n in CLOCK_FIELDS[part]}))
         for part in ("Time", "Date")
