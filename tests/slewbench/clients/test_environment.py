@@ -26,6 +26,16 @@ def test_an_episode_ends_with_its_result_and_the_rewards_are_its_errors(drive):
     )
 
 
+def test_a_third_action_zooms_and_good_framing_is_rewarded():
+    camera = {"max_zoom": 4, "zoom": {"travel_s": 0.5, "wander_px": 0}, "size_px": [160, 120]}
+    keys = {"rig.camera": camera, "car.waypoints_m": [[0, 30]], "duration_s": 2}
+    with gymnasium.make("slewbench:Slewbench-v0", scenario=None, overrides=keys, zoom=True) as env:
+        env.reset(seed=1)
+        steps = [env.step(np.zeros(3, np.float32)) for _ in range(50)]
+    assert steps[-1][0]["zoom"] == pytest.approx([2], rel=0.03)
+    assert steps[-1][1] - steps[0][1] == pytest.approx(1, abs=0.05)  # twice as large
+
+
 def test_a_seed_given_to_make_is_the_first_episodes(drive):
     short = {"duration_s": 0.04}
     envs = gymnasium.make_vec("slewbench:Slewbench-v0", 2, scenario=drive, overrides=short, seed=7)
