@@ -241,6 +241,15 @@ WORDS = {
     "path": [*b'nan inf 1e308 1e-9 21600 # " , time t_s x_cm y_mm (ms)'.split(), b"\t", b"\r\n"],
 }
 """What the seeds lack, and a fuzzer would take long to spell."""
+WORDS["visca-ip"] = WORDS["visca"] + [
+    bytes.fromhex(header)
+    for header in (
+        "0100000900000002",
+        "01100005ffffffff",
+        "0111000bffffffff",
+        "02010002000000000f01",
+    )
+]
 
 
 def seeds(target):

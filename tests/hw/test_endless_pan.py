@@ -17,6 +17,7 @@ CIRCLING = {
     "head",
     [
         *({"protocol": name} for name in ("native", "pelco-d", "visca", "grbl", "onvif")),
+        {"protocol": "visca-ip"},
         {"protocol": "onvif", "options": {"moves": ["absolute"]}},
     ],
     ids=str,
