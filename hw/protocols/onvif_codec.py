@@ -56,6 +56,8 @@ MOVES = {
 """Each kind of move, the best first."""
 VELOCITIES = tuple(step / 100 for step in range(1, 101))
 """The velocities that a speed table lists. Many cameras resolve no less than 0.01."""
+_ELEMENT_PREFIX = re.compile(rb"(</?)[\w.-]+:")
+"""Taken out of a reply, as some cameras use prefixes that they never declare."""
 _DURATION = re.compile(r"P(?:0+[YMD])*T(?:(\d{1,6})H)?(?:(\d{1,6})M)?(?:(\d{1,6}(?:\.\d*)?)S)?")
 Move = Annotated[Literal["continuous", "absolute", "relative"], AnyCase]
 
@@ -206,7 +208,7 @@ def reply_of(status: str, body: bytes) -> Element:
     if status.startswith("2") and not body.strip():
         return Element("Response")
     try:
-        content = content_of(parsed(body))
+        content = content_of(parsed(_ELEMENT_PREFIX.sub(rb"\1", body)))
     except Refusal as refusal:
         redirect = ", a redirect, which is not followed" * status.startswith("3")
         why = str(refusal) if status.startswith("2") else f"HTTP {status:.3}{redirect}"

@@ -114,6 +114,11 @@ def test_anything_but_plain_soap_is_refused(data, reason):
     assert (str(refused.value), refused.value.code) == (reason, "WellFormed")
 
 
+def test_a_reply_may_use_a_prefix_that_it_never_declares():
+    body = b'<s:Envelope><s:Body><ptz:R><tt:PanTilt x="1" y="2"/></ptz:R></s:Body></s:Envelope>'
+    assert codec.vector_at(codec.reply_of("200", body), "PanTilt") == [1, 2]
+
+
 def test_a_reply_gives_its_response_and_an_empty_success_is_one():
     body = b'\r\n<?xml version="1.0"?>' + enveloped("<e:Done/>")
     assert codec.name_of(codec.reply_of("200", body)) == "Done"
