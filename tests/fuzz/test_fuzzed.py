@@ -25,6 +25,7 @@ else:
     instrumented = contextlib.nullcontext()
 
 import pytest
+import simpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -34,7 +35,7 @@ with instrumented:
     from slewbench.emulator.login import Login
     from slewbench.engine.heads import SimHead
     from slewbench.engine.runner import Lockstep
-    from slewbench.hw.driver import Traffic
+    from slewbench.hw.driver import Restarted, Traffic
     from slewbench.hw.protocols import (
         firmata_codec,
         grbl_codec,
@@ -126,6 +127,23 @@ def onvif(data):
             runner.wait(0.08)
 
 
+def datagrams(data):
+    """Both ends of VISCA over IP hear the pieces. With no link between them, it is quick."""
+    settings = Rig.model_validate({"turntable": {"protocol": "visca-ip"}}).turntable
+    env, table = simpy.Environment(), Turntable(settings, YawPitch(0.0, 0.0), 0.0, 1)
+    replies, driver = [], PROTOCOLS["visca-ip"].driver(settings)
+    device = PROTOCOLS["visca-ip"].device(env, table, replies.append)
+    for piece in data.split(PAUSE)[:8]:
+        device.receive(piece)
+        assert len(driver.drive(YawPitch(3.0, -2.0), env.now)) <= 24
+        with contextlib.suppress(Restarted):
+            for reading in driver.receive(piece, env.now):
+                assert all(math.isfinite(axis.steps_deg) for axis in reading)
+        env.run(env.now + 0.02)
+    for reply in replies:  # Sony's header, if any, gives the length of what follows
+        assert reply[0] > 0x80 or int.from_bytes(reply[2:4]) == len(reply) - 8
+
+
 def login(data):
     user = Login("a:right")
     assert not user.accepts_digest("POST", data.decode("latin-1"))
@@ -184,9 +202,13 @@ TARGETS = {name: partial(link, name) for name in PROTOCOLS} | {
     "rtsp": rtsp_requests,
     "onvif": onvif,
     "login": login,
+    "datagrams": datagrams,
 }
 SAMPLES = {
     "onvif": b"",
+    "datagrams": bytes.fromhex("0110000500000001 81090612ff f0f0 0111000b00000001 9050")
+    + bytes(8)
+    + b"\xff\xf0\xf0",
     "login": b"<T><Username>a</Username><Password Type='#PasswordDigest'>x</Password>"
     b"<Nonce>YQ==</Nonce><Created>2020-01-01T00:00:00Z</Created></T>",
     "annotations": b"1,2,30,40\nNaN,NaN,NaN,NaN\n1,2,3,2,3,4,1,4\n",
@@ -241,7 +263,7 @@ WORDS = {
     "path": [*b'nan inf 1e308 1e-9 21600 # " , time t_s x_cm y_mm (ms)'.split(), b"\t", b"\r\n"],
 }
 """What the seeds lack, and a fuzzer would take long to spell."""
-WORDS["visca-ip"] = WORDS["visca"] + [
+WORDS["visca-ip"] = WORDS["datagrams"] = WORDS["visca"] + [
     bytes.fromhex(header)
     for header in (
         "0100000900000002",
