@@ -91,7 +91,7 @@ class Drive:
     def __init__(self, path: PathSettings, until_s: float = math.inf) -> None:
         """A pose after `until_s` is still right, but may take time to work out."""
         self.manual: ManualDrive | None = None
-        self._settings = path
+        self._settings, self.is_recorded = path, path.path_csv is not None
         route = route_of(path)
         self._end_s, self.lap_s = route.end_s, route.lap_s
         self.duration_s = route.end_s - 2 * route.lap_s

@@ -12,6 +12,9 @@ from slewbench.campaigns.fingerprints import of_scenario
 from slewbench.reports.record.identity import switches
 from slewbench.reports.record.tables import OBJECTS, read_table
 from slewbench.scenarios.loader import load
+from slewbench.sim.world.bodies.body import flying
+from slewbench.sim.world.path import Drive
+from slewbench.sim.world.settings import DroneSettings
 
 SMALL = {"rig.camera": {"size_px": [320, 240], "fps": 20.0}, "duration_s": 3.0}
 PAIR = SMALL | {
@@ -111,7 +114,7 @@ def test_a_recording_of_any_kind_becomes_a_scenario_with_its_bearings(tmp_path, 
     for axis in "yaw", "pitch":  # as the head read them, which is all that a recording knows
         read_deg = before.frames[f"bearing_{axis}_deg"][:55]
         assert after.frames[f"car_{axis}_deg"][:55] == pytest.approx(
-            read_deg, abs=0.5 if axis == "yaw" else 0.2
+            read_deg, abs=0.5 if axis == "yaw" else 0.08
         )
     assert after.frames["true_box_h_px"][:55] == pytest.approx(
         before.frames["true_box_h_px"][:55], abs=6
@@ -147,3 +150,10 @@ def test_falsify_and_explain_speak_of_the_object_that_is_followed(tmp_path):
     assert additions["scene.occluders"][0]["size_m"][2] > 2  # the post is taller than a person
     assert slewbench.run(file, out=tmp_path / "run", report=False).failed
     assert "Slow the person" in slewbench.explain(tmp_path / "run").model_dump_json()
+
+
+@pytest.mark.parametrize("t_s", [0.0, 1.0, 2.0])
+def test_a_recorded_steady_flight_leans_alike_from_end_to_end(write, t_s):
+    drive = Drive(DroneSettings(path_csv=str(write("path.csv", "0,0,9\n1,5,9\n2,10,9"))))
+    lean_rad = flying(drive, t_s, drive.pose(t_s), winged=False)
+    assert lean_rad == pytest.approx((0, np.arctan(0.3 * 5 / 9.81)), abs=1e-3)  # against drag

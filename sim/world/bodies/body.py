@@ -49,6 +49,10 @@ def steered(now: Pose, later: Pose, scale: float = 1.0) -> Array:
 
 def flying(drive: Drive, t_s: float, now: Pose, winged: bool) -> tuple[float, float]:
     """Roll and pitch. Thrust or lift points against gravity and into the acceleration."""
+    # A recording begins and ends in flight, which is no sudden start or stop.
+    if drive.is_recorded and max(t_s, 2 * RESPONSE_S) <= drive.duration_s:
+        t_s = clamp(t_s, RESPONSE_S, drive.duration_s - RESPONSE_S)
+        now = drive.pose(t_s)
     before, after = drive.pose(t_s - RESPONSE_S), drive.pose(t_s + RESPONSE_S)
     vx, vy, vz = ((after[i] - before[i]) / (2 * RESPONSE_S) for i in (0, 1, 4))
     ax, ay = ((after[i] - 2 * now[i] + before[i]) / RESPONSE_S**2 for i in (0, 1))
