@@ -39,15 +39,14 @@ def emulate_for(episode: Episode, settings: ProgramSettings, has_options: bool) 
     assert emulator.stream
     places = {"camera": emulator.stream.address, "turntable": emulator.port.address}
     places["at"] = ",".join(f"{angle_deg:.2f}" for angle_deg in emulator.start_deg)
-    if plan.setup.scenario.handovers:
-        recorder.summary.doubts.append("A program in real time cannot be told of a handover.")
     if settings.first_box:
         places["box"] = ",".join(map(str, emulator.first_box))
 
     def attend() -> None:
         with ExitStack() as stack:
             log = recorder.folder and recorder.folder / PROGRAM_LOG
-            program = Program(settings, places, log)
+            program = Program(settings, places, log, is_told=bool(plan.setup.scenario.handovers))
+            emulator.hand_over = lambda box: program.tell(",".join(map(str, box)))
             stack.callback(program.close)
             stack.callback(emulator.close)  # the stream's end is a program's cue to finish
             _await(emulator, program, settings.timeout_s)

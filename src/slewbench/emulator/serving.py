@@ -23,6 +23,7 @@ from slewbench.emulator.ports import Port, PseudoTerminal, TcpPort, UdpAndTcpPor
 from slewbench.emulator.rtsp import RtspServer
 from slewbench.engine.cameras import Exposure
 from slewbench.engine.connect import Plan
+from slewbench.engine.operator import clear_box, handover_event
 from slewbench.engine.recorder import Recorder
 from slewbench.engine.runner import Capture
 from slewbench.hw.driver import Traffic
@@ -32,7 +33,7 @@ from slewbench.plugins.protocols import true_device
 from slewbench.reports.record.tables import csv_line
 from slewbench.sim.devices.link import WiredTurntable
 from slewbench.sim.scenes.camera import SimCamera
-from slewbench.sim.truth import Aim
+from slewbench.sim.truth import Aim, Truth
 from slewbench.sim.turntable.table import Turntable
 from slewbench.tracker.core.errors import InputError
 from slewbench.tracker.core.pixels import Levels
@@ -87,6 +88,11 @@ class Emulator(ExitStack):
         """The last byte from the client and the last frame for it, by `time.perf_counter`."""
         self.late_s = array("d")
         """How late each frame of a recorded drive went out."""
+        self.hand_over: Callable[[list[int]], None] | None = None
+        """Gives the client the box of an object that it is now to follow."""
+        self.untold: set[int] = set()
+        """The objects that were scored although the client was not given their box."""
+        self._followed = 0
         self._env = simpy.Environment()
         plan.require_zoom_protocol()
         lens, seed = plan.true_lens(), setup.scenario.seed
@@ -231,6 +237,8 @@ class Emulator(ExitStack):
             seen, draw = camera.expose(delivery if watched else delivery._replace(repeats=True))
             lost_steps = self._table.lost_steps(exposed_s)
             exposure = Exposure(delivery.number, delivery.exposed_at_s, seen, lost_steps, False)
+            if seen.followed != self._followed:
+                self.untold.add(seen.followed)
             if watched:
                 # Another program's compute cannot be slowed, so its frames come as if it had been.
                 busy_until_s = arrives_s + camera.extra_compute_s(delivery.exposed_at_s)
@@ -238,6 +246,7 @@ class Emulator(ExitStack):
                 levels = levels or Levels(image)
                 picture = levels.whole(image)
                 sends = [_encoded(stream, picture, exposed_s) for stream in watched]
+                sends.append(partial(self._offer_box, seen))
                 env.process(self._publish(sends, busy_until_s, recorder is not None))
             if recorder and watched:
                 capture = Capture(*delivery[:2], busy_until_s - zero_s, draw)
@@ -247,6 +256,14 @@ class Emulator(ExitStack):
                 self.late_s.extend([late_s] * (late_s > self.period_s))
             if recorder:
                 recorder.watch_head(env.now - zero_s)
+
+    def _offer_box(self, truth: Truth) -> None:
+        if truth.followed != self._followed and self.hand_over and (box := clear_box(truth)):
+            self._followed = truth.followed
+            self.untold.discard(truth.followed)
+            self.hand_over([round(value) for value in box])
+            if self._recorder:
+                self._recorder.hear(handover_event(self._env.now - self._drive_at_s, truth))
 
     def _watched(self) -> list[MjpegServer | RtspServer]:
         return [stream for stream in self.streams if stream.viewers]

@@ -23,6 +23,17 @@ ACQUIRE_PATIENCE_S = 60.0
 CLEAR_FRACTION, WELL_IN_VIEW, SLEW_PER_S = 0.75, 0.35, 3.0
 
 
+def clear_box(truth: Truth) -> Box | None:
+    """The followed object's, if enough of it shows for an operator to choose it."""
+    box = truth.box
+    is_clear = box and truth.visible_fraction >= CLEAR_FRACTION and min(box[2:]) >= 2 * MIN_BOX_PX
+    return box if is_clear else None
+
+
+def handover_event(t_s: float, truth: Truth) -> Event:
+    return Event(t_s, "handover", f"The operator chose object {truth.followed}.")
+
+
 class Operator(ExitStack):
     """Unattended: the first box is the one given, the thing that moves, or else the true one."""
 
@@ -81,16 +92,13 @@ class Operator(ExitStack):
         self._slew_deg_s = None
         if truth.followed == self._followed or truth.car_deg is None:
             return None
-        lens, box = self._runner.rig.camera.lens, truth.box
+        lens = self._runner.rig.camera.lens
         x_px, y_px = lens.pixel(truth.car_deg, truth.head_deg)
         aside = max(abs(x_px / lens.width_px - 0.5), abs(y_px / lens.height_px - 0.5))
         if aside < WELL_IN_VIEW:
-            if not box or truth.visible_fraction < CLEAR_FRACTION or min(box[2:]) < 2 * MIN_BOX_PX:
-                return None  # to follow it blind would be to do the client's work
-            self._followed, now_s = truth.followed, self._runner.now_s
-            self._runner.note(
-                [Event(now_s, "handover", f"The operator chose object {truth.followed}.")]
-            )
+            if box := clear_box(truth):  # to follow it blind would be to do the client's work
+                self._followed = truth.followed
+                self._runner.note([handover_event(self._runner.now_s, truth)])
             return box
         self._slew_deg_s = YawPitch._make(
             clamp(

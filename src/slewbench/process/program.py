@@ -56,10 +56,17 @@ def command_words(settings: ProgramSettings, places: Mapping[str, str]) -> list[
 
 
 class Program:
-    """The running program. `places` become its SLEWBENCH_ variables."""
+    """The running program. `places` become its SLEWBENCH_ variables.
+
+    Unless it `is_told` things, its standard input is empty.
+    """
 
     def __init__(
-        self, settings: ProgramSettings, places: Mapping[str, str], log: Path | None
+        self,
+        settings: ProgramSettings,
+        places: Mapping[str, str],
+        log: Path | None,
+        is_told: bool = False,
     ) -> None:
         self._mark, self._tail = secrets.token_hex(8), b""
         variables = {f"SLEWBENCH_{name.upper()}": text for name, text in places.items()}
@@ -69,7 +76,7 @@ class Program:
                 command_words(settings, places),
                 cwd=settings.folder,
                 env={"PYTHONUNBUFFERED": "1", **os.environ, **variables},  # keeps its last lines
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE if is_told else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
@@ -91,6 +98,11 @@ class Program:
     @property
     def has_ended(self) -> bool:
         return self._process.poll() is not None
+
+    def tell(self, line: str) -> None:
+        """It need not read: a pipe holds hundreds of short lines."""
+        with contextlib.suppress(OSError):
+            os.write(self._process.stdin.fileno(), f"{line}\n".encode())
 
     def pids(self, again: bool = False) -> list[int]:
         """Its own and its descendants', as last looked for."""
@@ -116,6 +128,8 @@ class Program:
     def close(self, patience_s: float = EXIT_PATIENCE_S) -> None:
         """Give it time to end by itself, then ask it, and then kill whatever is left."""
         family = {self._process, *self._descendants()}
+        if self._process.stdin:
+            self._process.stdin.close()
         with contextlib.suppress(psutil.TimeoutExpired):
             self._process.wait(patience_s)
         for end in (psutil.Process.terminate, psutil.Process.kill):

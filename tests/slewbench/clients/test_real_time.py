@@ -87,6 +87,29 @@ def test_one_that_waits_out_a_long_blackout_has_not_hung(drive, watching, monkey
     assert slewbench.run(drive, program=watching(), overrides=more).error is None
 
 
+@pytest.mark.usefixtures("on_any_machine")
+@pytest.mark.parametrize("x_m", [2.0, 12.0], ids=["in the picture", "outside it"])
+def test_a_handover_comes_on_standard_input_or_is_doubted(watching, tmp_path, x_m):
+    keys = {
+        "person.waypoints_m": [[0, 20]],
+        "scene.lookalikes": [{"waypoints_m": [[x_m, 20]]}],
+        "handovers": [{"at_s": 0.2, "to": 1}],
+        "rig.camera": {"size_px": [320, 240], "fps": 10},
+        "duration_s": 1.0,
+        "expect.pointing_max_deg.max": 90,
+    }
+    program = watching(then="print(*open(0))")
+    result = slewbench.run(program=program, overrides=keys, out=tmp_path / "out", report=False)
+    told = (tmp_path / "out/program.log").read_text().split()[2:]
+    if x_m == 2:
+        true_box = [result.timeline[f"true_box_{side}_px"][-1] for side in "xywh"]
+        assert [json.loads(f"[{line}]") for line in told] == [pytest.approx(true_box, abs=2)]
+        assert result.verdict == "pass"
+    else:
+        assert (told, result.verdict) == ([], "unchecked")
+        assert "handover to object 1, as it was never clear" in result.headline
+
+
 def test_emulate_with_no_client_on_its_port_is_unchecked(drive, on_any_machine):
     plan = Plan(load(drive, None, {"duration_s": 0.1}))
     recorder = Recorder(plan, "", Outputs(), False)
