@@ -83,12 +83,11 @@ class Stage:
         )
 
     def __call__(self, columns: Array, rows: Array, focal_px: float) -> Pixels:
-        if self._open and rows.max() < -0.5:  # all sky
-            tile = np.zeros(rows.shape, np.uint32)
-        else:
+        tile, ways = np.zeros(rows.shape, np.uint32), np.full((3, rows.shape[1]), math.nan)
+        if not (self._open and rows.max() < -0.5):  # or it is all sky
             grain = _grain(self._thermal) if focal_px > self._widest_px else WHITE
-            textures = *self._floor[:2], *self._wall[:2], *grain[:2]
-            tile = warp_kernels.surfaces(columns, rows, focal_px, self._layout, *textures)
+            textures = self._floor[:2], self._wall[:2], grain[:2]
+            warp_kernels.surfaces(columns, rows, focal_px, self._layout, *textures, ways, tile)
         if self._land is None:
             return tile
         levels = tile.view(np.uint8).reshape(*tile.shape, 4)[..., :3].astype(np.float32)

@@ -1,5 +1,6 @@
 """Meshes on the screen."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Painter:
     """Projects and paints meshes in one light. It keeps all their textures in one array."""
 
     def __init__(self, daylight: Daylight, patches: Floats) -> None:
-        self.daylight, self.patches = daylight, patches
+        self.daylight, self._daylight, self.patches = daylight, tuple(daylight), patches
         self._texels, self._used = np.zeros(1 << 16, np.uint32), 0
         # By identity. Each entry holds its key's object, so that the id is never reused.
         self._starts: dict[int, tuple[Texture, int]] = {}
@@ -43,22 +44,18 @@ class Painter:
 
     def project(self, mesh: Mesh, stances: Array, view: View, flat: bool = True) -> Projected:
         """On the camera's picture if `flat`, or else on the panorama."""
-        if id(mesh.textures) not in self._tables:
-            rows = [(self._start(each), *each.levels[0, 1:]) for each in mesh.textures]
-            self._tables[id(mesh.textures)] = mesh.textures, np.array(rows)
         corners, faces, paints = _room(len(mesh.indices), len(mesh.faces))
-        used, kept, box, extent, least, most = projection_kernels.project(
-            *mesh[:4],
-            self._tables[id(mesh.textures)][1],
-            stances,
-            tuple(view),
-            tuple(self.daylight),
-            self.patches,
-            flat,
-            corners,
-            faces,
-            paints,
+        x_m, y_m, z_m = stances[0, 0].tolist()
+        clear = math.exp(-math.hypot(math.hypot(x_m, y_m), z_m) * self.daylight.haze_per_m)
+        light, room = (self._daylight, self.patches, clear), projection_kernels.workspace(mesh)
+        used, kept, is_textured, box, extent, least, most = projection_kernels.project(
+            *mesh[:4], stances, tuple(view), *light, flat, room, corners, faces
         )
+        if is_textured:
+            textures = self._table(mesh.textures)
+            projection_kernels.texture(
+                *mesh[:3], textures, view.height_m, *light, room, paints[:kept]
+            )
         return Projected(
             corners[:used], faces[:kept], paints[:kept], box, extent, least, most, view.focal_px
         )
@@ -83,7 +80,15 @@ class Painter:
         )
         alone = len(new) == 1 and not present
         shapes = (*new[0][:3], len(new[0].faces)) if alone else _joined(new, present, area)
-        kernels.paint(canvas, bounds[:2], area, *shapes, self._texels, new[0].focal_px)
+        agreeing_bits = int(math.log2(new[0].focal_px / kernels.SURFACE_STEP_PX + 1))
+        room = kernels.workspace(area[2] - area[0], area[3] - area[1], len(shapes[1]))
+        kernels.paint(canvas, bounds[:2], area, *shapes, self._texels, agreeing_bits, room)
+
+    def _table(self, textures: tuple[Texture, ...]) -> Integers:
+        if id(textures) not in self._tables:
+            rows = [(self._start(each), *each.levels[0, 1:]) for each in textures]
+            self._tables[id(textures)] = textures, np.array(rows)
+        return self._tables[id(textures)][1]
 
     def _start(self, texture: Texture) -> int:
         if id(texture) not in self._starts:
@@ -111,7 +116,8 @@ def visible_share(shape: Projected, others: Sequence[Projected], picture: Extent
     if not others and left >= 0 and top >= 0 and right <= picture[2] and bottom <= picture[3]:
         return 1.0
     corners, faces, _, own_faces = _joined([shape], others, box)
-    return kernels.visible_share(corners, faces, own_faces, box, picture[2:])
+    room = kernels.workspace(kernels.COVERAGE_PX + 1, 0, 0)
+    return kernels.visible_share(corners, faces, own_faces, box, picture[2:], room)
 
 
 def _room(corners: int, faces: int) -> tuple[Array, Array, Array]:

@@ -18,18 +18,23 @@ from slewbench.sim.world.mesh import (
     SHADOW,
     TEXTURE,
     TWO_SIDED,
+    Mesh,
 )
 from slewbench.tracker.core.jit import inner_kernel, kernel
 from slewbench.tracker.core.types import Array, Floats, Integers
 
 Vector = tuple[float, float, float]
+Workspace = tuple[Array, Array, Integers]
+FRAME_COLUMNS = 5
+_X, _Y, _NEARNESS, _SIDE, _LIGHT, _GLOSS = 3, 4, 7, 8, 9, 10
+_NOWHERE = math.inf, math.inf, -math.inf, -math.inf
 NEAREST_M = 0.05
 _NEARNESS_SCALE = float(1 << 33)
 _SUN_TINT = 0.14
 _PENUMBRA_M = 0.03
 
 
-@kernel
+@inner_kernel
 def _on_screen(
     x: float, y: float, z: float, turn: tuple[float, float, float, float], view: View, flat: bool
 ) -> tuple[float, float, float]:
@@ -50,38 +55,45 @@ def _on_screen(
     return view.centre_x_px + u * scale, view.centre_y_px + v * scale, depth
 
 
-@kernel
+@inner_kernel
 def _turn(view: View, t_s: float) -> tuple[float, float, float, float]:
     yaw, pitch = view.yaw_rad + view.yaw_rad_s * t_s, view.pitch_rad + view.pitch_rad_s * t_s
     return math.sin(yaw), math.cos(yaw), math.sin(pitch), math.cos(pitch)
 
 
-@kernel
-def _joint_frames(joints: Array, stance: Array) -> Array:
+@inner_kernel
+def _place_joints(joints: Array, stances: Array, moment: int, frames: Array) -> None:
     """For each joint: its turn, its pivot, and where that has gone, all before the root moves."""
-    frames, own = np.zeros((len(joints), 3, 5)), np.empty((3, 3))
+    root = moment * len(joints)
     for joint in range(len(joints)):
-        roll, pitch, yaw = stance[joint + 2, 0], stance[joint + 2, 1], stance[joint + 2, 2]
+        roll, pitch, yaw = _row(stances[moment], joint + 2)
         sr, cr, sp, cp = math.sin(roll), math.cos(roll), math.sin(pitch), math.cos(pitch)
         sy, cy = math.sin(yaw), math.cos(yaw)
-        own[0, 0], own[0, 1], own[0, 2] = cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr
-        own[1, 0], own[1, 1], own[1, 2] = sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr
-        own[2, 0], own[2, 1], own[2, 2] = -sp, cp * sr, cp * cr
-        parent = int(joints[joint, 0])
+        scale, parent = _row(stances[moment], 1), int(joints[joint, 0])
         pivot = (
-            joints[joint, 1] * stance[1, 0],
-            joints[joint, 2] * stance[1, 1],
-            joints[joint, 3] * stance[1, 2],
+            joints[joint, 1] * scale[0],
+            joints[joint, 2] * scale[1],
+            joints[joint, 3] * scale[2],
         )
-        moved = _carried(frames, parent, pivot) if parent else pivot
-        for row in range(3):
-            frames[joint, row, 3], frames[joint, row, 4] = pivot[row], moved[row]
-            for column in range(3):
-                value = 0.0 if parent else own[row, column]
-                for k in range(3 if parent else 0):
-                    value += frames[parent, row, k] * own[k, column]
-                frames[joint, row, column] = value
-    return frames
+        columns = (
+            (cy * cp, sy * cp, -sp),
+            (cy * sp * sr - sy * cr, sy * sp * sr + cy * cr, cp * sr),
+            (cy * sp * cr + sy * sr, sy * sp * cr - cy * sr, cp * cr),
+            pivot,
+            _carried(frames, root + parent, pivot) if parent else pivot,
+        )
+        for column in range(FRAME_COLUMNS):
+            value = columns[column]
+            if parent and column < 3:
+                value = _turned(frames, root + parent, value)
+            for row in range(3):
+                frames[root + joint, row, column] = value[row]
+
+
+@inner_kernel
+def _row(table: Array, row: int) -> Vector:
+    at = np.uint64(row)
+    return table[at, 0], table[at, 1], table[at, 2]
 
 
 @inner_kernel
@@ -106,19 +118,15 @@ def _turned(frames: Array, joint: int, way: Vector) -> Vector:
 
 
 @inner_kernel
-def _posed(vertices: Array, at: int, frames: Array, stance: Array) -> Vector:
+def _posed(vertices: Array, at: int, frames: Array, root: int, scale: Vector) -> Vector:
     """A vertex, carried by its joints and then by the root."""
-    rest = (
-        vertices[at, 0] * stance[1, 0],
-        vertices[at, 1] * stance[1, 1],
-        vertices[at, 2] * stance[1, 2],
-    )
+    rest = vertices[at, 0] * scale[0], vertices[at, 1] * scale[1], vertices[at, 2] * scale[2]
     first, second, weight = int(vertices[at, 11]), int(vertices[at, 12]), vertices[at, 13]
-    x, y, z = _carried(frames, first, rest) if first else rest
+    x, y, z = _carried(frames, root + first, rest) if first else rest
     if weight:
-        x1, y1, z1 = _carried(frames, second, rest) if second else rest
+        x1, y1, z1 = _carried(frames, root + second, rest) if second else rest
         x, y, z = x + weight * (x1 - x), y + weight * (y1 - y), z + weight * (z1 - z)
-    return _carried(frames, 0, (x, y, z))
+    return _carried(frames, root, (x, y, z))
 
 
 @inner_kernel
@@ -142,7 +150,7 @@ def _sunlit(x: float, y: float, z: float, day: Daylight, patches: Floats) -> flo
     return float(upper + (lower - upper) * (v - top))
 
 
-@kernel
+@inner_kernel
 def _lit(normal: Vector, to_eye: Vector, sunlit: float, day: Daylight) -> tuple[float, float]:
     """The diffuse light at a vertex, and the sky and sun that a wholly glossy surface reflects."""
     nx, ny, nz = normal
@@ -156,117 +164,102 @@ def _lit(normal: Vector, to_eye: Vector, sunlit: float, day: Daylight) -> tuple[
     return light, 190 * sky * (0.14 + 0.7 * (1 - facing) ** 3) + 170 * glint * sunlit
 
 
+def workspace(mesh: Mesh) -> Workspace:
+    """The joints' frames now and soon; a row for each vertex; and the face that each kept one is.
+
+    A vertex has its place in the world; once it is needed, its corner and nearness; the side of it
+    that is to be lit, as 1, -1 or 0, or NaN until then; and its light and gloss.
+    """
+    return (
+        np.empty((2 * len(mesh.joints), 3, FRAME_COLUMNS)),
+        np.empty((len(mesh.vertices), _GLOSS + 1)),
+        np.empty(len(mesh.faces), np.int64),
+    )
+
+
 @kernel
 def project(
     vertices: Array,
     indices: Integers,
     styles: Integers,
     joints: Array,
-    textures: Integers,
     stances: Array,
     numbers: tuple[float, ...],
     daylight: tuple[float, ...],
     patches: Floats,
+    clear: float,
     flat: bool,
+    room: Workspace,
     corners: Array,
     faces: Array,
-    paints: Array,
-) -> tuple[int, int, Extent, Extent, float, float]:
-    """Fills the last three with a mesh's visible faces, given its stance now and PROBE_S later.
+) -> tuple[int, int, bool, Extent, Extent, float, float]:
+    """Fills the last two with a mesh's visible faces, given its stance now and PROBE_S later.
 
-    A row of `textures` is a start, a width and a height. Gives the corners and faces used, the
-    extent of the solid faces, that of all that it paints, and the least and greatest nearness.
+    `clear` is the share of its light that gets through the haze. Gives the corners and faces used,
+    whether any is textured, the extent of the solid faces, that of all that it paints, and the
+    least and greatest nearness.
     """
-    view, day = View(*numbers), Daylight(*daylight)
-    now, soon = _turn(view, 0.0), _turn(view, PROBE_S)
-    stance, next_stance, world = stances[0], stances[1], np.empty((len(vertices), 3))
-    frames, next_frames = _joint_frames(joints, stance), _joint_frames(joints, next_stance)
+    view, day, (frames, seen, sources) = View(*numbers), Daylight(*daylight), room
+    now, soon, next_root = _turn(view, 0.0), _turn(view, PROBE_S), len(joints)
+    for moment in range(2):
+        _place_joints(joints, stances, moment, frames)
+    origin, scale, next_scale = _row(stances[0], 0), _row(stances[0], 1), _row(stances[1], 1)
     # The position is added first in one and last in the other, as stored runs have it to the bit.
     for axis in range(3):
-        next_frames[0, axis, 4] += next_stance[0, axis]
+        frames[next_root, axis, 4] += stances[1, 0, axis]
     for at in range(len(vertices)):
-        x, y, z = _posed(vertices, at, frames, stance)
-        world[at, 0], world[at, 1] = stance[0, 0] + x, stance[0, 1] + y
-        world[at, 2] = stance[0, 2] + z
-    # For each vertex, once it is needed: its corner, nearness, light and gloss.
-    seen, known = np.empty((len(vertices), 7)), np.zeros(len(vertices), np.bool_)
-    away_m = math.hypot(math.hypot(stances[0, 0, 0], stances[0, 0, 1]), stances[0, 0, 2])
-    clear = math.exp(-away_m * day.haze_per_m)
-    haze = day.haze_blue * (1 - clear), day.haze_green * (1 - clear), day.haze_red * (1 - clear)
-    box = extent = (math.inf, math.inf, -math.inf, -math.inf)
-    used = kept = 0
-    farthest, nearest = math.inf, 0.0
+        x, y, z = _posed(vertices, at, frames, 0, scale)
+        seen[at, 0], seen[at, 1], seen[at, 2] = origin[0] + x, origin[1] + y, origin[2] + z
+        seen[at, _SIDE] = math.nan
+    haze = _haze(day, clear)
+    box = extent = _NOWHERE
+    used, kept, is_textured, farthest, nearest = 0, 0, False, math.inf, 0.0
     for face in range(len(styles)):
-        start, count = styles[face, FIRST], styles[face, END] - styles[face, FIRST]
-        kind, lead = styles[face, KIND], indices[start]
-        x, y, z = world[lead, 0], world[lead, 1], world[lead, 2]
+        start, end, kind = styles[face, FIRST], styles[face, END], styles[face, KIND]
+        lead = indices[start]
+        x, y, z = _row(seen, lead)
         nx = ny = nz = 0.0
-        for corner in range(1, count - 1):
-            a, b = indices[start + corner], indices[start + corner + 1]
-            ax, ay, az = world[a, 0] - x, world[a, 1] - y, world[a, 2] - z
-            bx, by, bz = world[b, 0] - x, world[b, 1] - y, world[b, 2] - z
+        for corner in range(start + 1, end - 1):
+            (ax, ay, az), (bx, by, bz) = (
+                _row(seen, indices[corner]),
+                _row(seen, indices[corner + 1]),
+            )
+            ax, ay, az, bx, by, bz = ax - x, ay - y, az - z, bx - x, by - y, bz - z
             nx, ny, nz = nx + ay * bz - az * by, ny + az * bx - ax * bz, nz + ax * by - ay * bx
         if kind == SHADOW:
             facing = nx * day.sun_x + ny * day.sun_y + nz * day.sun_z
-            if not day.lit or stances[0, 0, 2] > day.highest_shadow_m:
+            if not day.lit or origin[2] > day.highest_shadow_m:
                 continue
         else:
             facing = nz * (view.height_m - z) - nx * x - ny * y
         if facing <= 0 and not styles[face, TWO_SIDED]:
             continue
-        own = swept = (math.inf, math.inf, -math.inf, -math.inf)
+        own = swept = _NOWHERE
         ahead = True
-        for corner in range(count):
-            at = indices[start + corner]
-            if not known[at]:
-                known[at] = True
-                point = world[at, 0], world[at, 1], world[at, 2]
-                then = _posed(vertices, at, next_frames, next_stance) if flat else point
-                out = point[0] - stances[0, 0, 0], point[1] - stances[0, 0, 1]
-                seen[at, 0], seen[at, 1], seen[at, 2], seen[at, 3], seen[at, 4] = _corner(
-                    point, then, out, kind == SHADOW, now, soon, view, day, flat
-                )
-                seen[at, 5], seen[at, 6] = 1.0, 0.0
+        for corner in range(start, end):
+            at = indices[corner]
+            if math.isnan(seen[at, _SIDE]):
+                point = _row(seen, at)
+                then = _posed(vertices, at, frames, next_root, next_scale) if flat else point
+                out = point[0] - origin[0], point[1] - origin[1]
+                placed = _corner(point, then, out, kind == SHADOW, now, soon, view, day, flat)
+                for column in range(5):
+                    seen[at, _X + column] = placed[column]
+                seen[at, _SIDE] = (1 if facing > 0 else -1) * (kind > SHADOW)
                 if kind != SHADOW:
-                    farthest, nearest = min(farthest, seen[at, 4]), max(nearest, seen[at, 4])
-                if kind > SHADOW and day.lit:
-                    nx, ny, nz = _normal(vertices, at, frames)
-                    seen[at, 5], seen[at, 6] = _lit(
-                        (nx, ny, nz) if facing > 0 else (-nx, -ny, -nz),
-                        (-point[0], -point[1], view.height_m - point[2]),
-                        _sunlit(point[0], point[1], point[2], day, patches),
-                        day,
-                    )
-            u, v, du, dv = seen[at, 0], seen[at, 1], seen[at, 2], seen[at, 3]
-            ahead &= seen[at, 4] > 0
-            row = used + corner
+                    farthest, nearest = min(farthest, placed[4]), max(nearest, placed[4])
+            u, v, du, dv = seen[at, _X], seen[at, _Y], seen[at, _X + 2], seen[at, _Y + 2]
+            ahead &= seen[at, _NEARNESS] > 0
+            row = np.uint64(used + corner - start)
             corners[row, 0], corners[row, 1], corners[row, 2], corners[row, 3] = u, v, du, dv
             own = _union(own, (u, v, u, v))
             du, dv = abs(du) / 2 + 1, abs(dv) / 2 + 1
             swept = _union(swept, (u - du, v - dv, u + du, v + dv))
-        if not ahead:
+        area, across, down = _nearness_plane(seen, indices, start, end)
+        if not ahead or abs(area) < (1e-9 if kind > SHADOW else 1e-3):
             continue
 
-        # Nearness, u and v times it, light and gloss: each is a plane over the face.
-        near, tex_u, tex_v = seen[lead, 4], vertices[lead, 9], vertices[lead, 10]
-        area = texture_area = 0.0
-        slopes = (0.0, 0.0, 0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0, 0.0)
-        for corner in range(1, count - 1):
-            a, b = indices[start + corner], indices[start + corner + 1]
-            ax, ay = seen[a, 0] - seen[lead, 0], seen[a, 1] - seen[lead, 1]
-            bx, by = seen[b, 0] - seen[lead, 0], seen[b, 1] - seen[lead, 1]
-            au, av = vertices[a, 9] - tex_u, vertices[a, 10] - tex_v
-            bu, bv = vertices[b, 9] - tex_u, vertices[b, 10] - tex_v
-            an, bn, light, gloss = seen[a, 4], seen[b, 4], seen[lead, 5], seen[lead, 6]
-            to_a = an - near, au * an, av * an, seen[a, 5] - light, seen[a, 6] - gloss
-            to_b = bn - near, bu * bn, bv * bn, seen[b, 5] - light, seen[b, 6] - gloss
-            area += ax * by - ay * bx
-            texture_area += au * bv - av * bu
-            slopes = _added(slopes[0], to_a, by, to_b, ay), _added(slopes[1], to_b, ax, to_a, bx)
-        if abs(area) < (1e-9 if kind > SHADOW else 1e-3):
-            continue
-
-        colour = IS_SHADOW
+        colour = IS_SHADOW if kind == SHADOW else IS_TEXTURED
         if kind == FLAT:
             nx, ny, nz = _normal(vertices, lead, frames)
             to_sun = max(nx * day.sun_x + ny * day.sun_y + nz * day.sun_z, 0.0)
@@ -274,38 +267,112 @@ def project(
             light, colour = 0.52 + 0.46 * to_sun + 0.1 * nz if day.lit else 1.0, 0
             for channel in range(3):
                 level = vertices[lead, 6 + channel] * light * clear + haze[channel]
-                colour |= min(int(level + 0.5), 255) << 8 * channel
-        elif kind > SHADOW:
-            colour, texture = IS_TEXTURED, styles[face, TEXTURE]
-            first, width, height = textures[texture, 0], textures[texture, 1], textures[texture, 2]
-            texels = abs(texture_area / area) * width * height
-            while texels > 3 and min(width, height) > 1:
-                first, width, height = first + width * height, width >> 1, height >> 1
-                texels /= 4
-            paints[kept, 0], paints[kept, 1], paints[kept, 2] = first, width, height
-            sheen = styles[face, GLOSS] / 100 * clear
-            firsts = tex_u, tex_v, seen[lead, 5], seen[lead, 6] * sheen
-            for plane in range(4):
-                scale = (sheen if plane == 3 else 1.0) / area
-                paints[kept, 3 + 3 * plane] = firsts[plane]
-                paints[kept, 4 + 3 * plane] = slopes[0][plane + 1] * scale
-                paints[kept, 5 + 3 * plane] = slopes[1][plane + 1] * scale
-            for channel in range(3):
-                paints[kept, 15 + channel] = vertices[lead, 6 + channel] * (clear / 255)
-                paints[kept, 18 + channel] = haze[channel] + 0.5
-            paints[kept, 21] = _SUN_TINT * day.lit
+                colour |= int(min(level + 0.5, 255.0)) << 8 * channel
         if kind != SHADOW:
             box = _union(box, own)
-        extent = _union(extent, swept)
-        faces[kept, 0], faces[kept, 1], faces[kept, 2] = used, used + count, colour
-        faces[kept, 3], faces[kept, 4] = near, slopes[0][0] / area
-        faces[kept, 5], faces[kept, 10] = slopes[1][0] / area, styles[face, SAMPLES_COVERED]
-        faces[kept, 6], faces[kept, 7], faces[kept, 8], faces[kept, 9] = swept
-        used, kept = used + count, kept + 1
-    return used, kept, box, extent, farthest, nearest
+        extent, row = _union(extent, swept), np.uint64(kept)
+        faces[row, 0], faces[row, 1], faces[row, 2] = used, used + end - start, colour
+        faces[row, 3], faces[row, 4], faces[row, 5] = (
+            seen[lead, _NEARNESS],
+            across / area,
+            down / area,
+        )
+        faces[row, 6], faces[row, 7], faces[row, 8], faces[row, 9] = swept
+        faces[row, 10], sources[row] = styles[face, SAMPLES_COVERED], face
+        used, kept, is_textured = used + end - start, kept + 1, is_textured or kind > SHADOW
+    return used, kept, is_textured, box, extent, farthest, nearest
 
 
 @kernel
+def texture(
+    vertices: Array,
+    indices: Integers,
+    styles: Integers,
+    textures: Integers,
+    height_m: float,
+    daylight: tuple[float, ...],
+    patches: Floats,
+    clear: float,
+    room: Workspace,
+    paints: Array,
+) -> None:
+    """Fills `paints` for the faces that `project` kept. A texture is a start, width and height."""
+    day, (frames, seen, sources) = Daylight(*daylight), room
+    haze = _haze(day, clear)
+    for at in range(len(vertices)):
+        side, seen[at, _LIGHT], seen[at, _GLOSS] = seen[at, _SIDE], 1.0, 0.0
+        if day.lit and abs(side) == 1:
+            (x, y, z), (nx, ny, nz) = _row(seen, at), _normal(vertices, at, frames)
+            seen[at, _LIGHT], seen[at, _GLOSS] = _lit(
+                (side * nx, side * ny, side * nz),
+                (-x, -y, height_m - z),
+                _sunlit(x, y, z, day, patches),
+                day,
+            )
+    for kept in range(len(paints)):
+        face = np.uint64(sources[kept])
+        if styles[face, KIND] <= SHADOW:
+            continue
+        start, end, lead = styles[face, FIRST], styles[face, END], indices[styles[face, FIRST]]
+        # Like nearness, u and v times it, light and gloss are each a plane over the face.
+        tex_u, tex_v = vertices[lead, 9], vertices[lead, 10]
+        light, gloss = seen[lead, _LIGHT], seen[lead, _GLOSS]
+        area = texture_area = 0.0
+        across = down = 0.0, 0.0, 0.0, 0.0
+        for corner in range(start + 1, end - 1):
+            a, b = indices[corner], indices[corner + 1]
+            (ax, ay), (bx, by) = _apart_px(seen, lead, a), _apart_px(seen, lead, b)
+            au, av, an = vertices[a, 9] - tex_u, vertices[a, 10] - tex_v, seen[a, _NEARNESS]
+            bu, bv, bn = vertices[b, 9] - tex_u, vertices[b, 10] - tex_v, seen[b, _NEARNESS]
+            to_a = au * an, av * an, seen[a, _LIGHT] - light, seen[a, _GLOSS] - gloss
+            to_b = bu * bn, bv * bn, seen[b, _LIGHT] - light, seen[b, _GLOSS] - gloss
+            area += ax * by - ay * bx
+            texture_area += au * bv - av * bu
+            across, down = _added(across, to_a, by, to_b, ay), _added(down, to_b, ax, to_a, bx)
+        chosen = styles[face, TEXTURE]
+        first, width, height = textures[chosen, 0], textures[chosen, 1], textures[chosen, 2]
+        texels = abs(texture_area / area) * width * height
+        while texels > 3 and min(width, height) > 1:
+            first, width, height = first + width * height, width >> 1, height >> 1
+            texels /= 4
+        paints[kept, 0], paints[kept, 1], paints[kept, 2] = first, width, height
+        sheen = styles[face, GLOSS] / 100 * clear
+        firsts = tex_u, tex_v, light, gloss * sheen
+        for plane in range(4):
+            scale = (sheen if plane == 3 else 1.0) / area
+            paints[kept, 3 + 3 * plane] = firsts[plane]
+            paints[kept, 4 + 3 * plane] = across[plane] * scale
+            paints[kept, 5 + 3 * plane] = down[plane] * scale
+        for channel in range(3):
+            paints[kept, 15 + channel] = vertices[lead, 6 + channel] * (clear / 255)
+            paints[kept, 18 + channel] = haze[channel] + 0.5
+        paints[kept, 21] = _SUN_TINT * day.lit
+
+
+@inner_kernel
+def _haze(day: Daylight, clear: float) -> Vector:
+    return day.haze_blue * (1 - clear), day.haze_green * (1 - clear), day.haze_red * (1 - clear)
+
+
+@inner_kernel
+def _apart_px(seen: Array, first: int, second: int) -> tuple[float, float]:
+    return seen[second, _X] - seen[first, _X], seen[second, _Y] - seen[first, _Y]
+
+
+@inner_kernel
+def _nearness_plane(seen: Array, indices: Integers, start: int, end: int) -> Vector:
+    """Twice a face's area in pixels, and that times the slopes of its nearness in x and y."""
+    lead, area, across, down = indices[start], 0.0, 0.0, 0.0
+    for corner in range(start + 1, end - 1):
+        a, b, near = indices[corner], indices[corner + 1], seen[lead, _NEARNESS]
+        (ax, ay), (bx, by) = _apart_px(seen, lead, a), _apart_px(seen, lead, b)
+        to_a, to_b = seen[a, _NEARNESS] - near, seen[b, _NEARNESS] - near
+        area += ax * by - ay * bx
+        across, down = across + (to_a * by - to_b * ay), down + (to_b * ax - to_a * bx)
+    return area, across, down
+
+
+@inner_kernel
 def _corner(
     point: Vector,
     later: Vector,
@@ -339,20 +406,19 @@ def _corner(
     return u + u_px_s * row_s, v + v_px_s * row_s, du, dv, nearness
 
 
-@kernel
+@inner_kernel
 def _added(
     sums: tuple[float, ...], a: tuple[float, ...], p: float, b: tuple[float, ...], q: float
-) -> tuple[float, float, float, float, float]:
+) -> tuple[float, float, float, float]:
     """sums + a p - b q."""
     return (
         sums[0] + (a[0] * p - b[0] * q),
         sums[1] + (a[1] * p - b[1] * q),
         sums[2] + (a[2] * p - b[2] * q),
         sums[3] + (a[3] * p - b[3] * q),
-        sums[4] + (a[4] * p - b[4] * q),
     )
 
 
-@kernel
+@inner_kernel
 def _union(a: Extent, b: Extent) -> Extent:
     return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])

@@ -1,7 +1,7 @@
 """From light, or heat, to the numbers that a camera delivers."""
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from slewbench.hw.settings.rig import CameraSettings
 from slewbench.sim.render import processing
+from slewbench.sim.render.frame_pool import FramePool
 from slewbench.sim.render.processing import LUMA, AutoGain
 from slewbench.sim.render.thermal import ThermalCore
 from slewbench.sim.rng import stream
 from slewbench.sim.truth import Shot
-from slewbench.tracker.core.jit import kernel
+from slewbench.tracker.core.jit import inner_kernel, kernel
 from slewbench.tracker.core.types import Bounds, Floats, Image
 
 NOISE_STARTS = 1 << 18
@@ -33,6 +34,7 @@ class Sensor:
         self._key = int(rng.integers(1 << 62))
         self._core = ThermalCore(camera, seed) if camera.sensor == "thermal" else None
         self._camera = camera
+        self._frames = FramePool(camera.size_px[::-1] + (3,) * (self._channels == 3))
         self._auto = (
             AutoGain(camera, seed)
             if camera.auto_exposure_s or camera.auto_white_balance_s
@@ -64,8 +66,7 @@ class Sensor:
             added = self._auto.gains(shot, frame_index / self._camera.fps)
             shot = shot._replace(gains=tuple((added * shot.gains).tolist()))
             noise_levels *= math.sqrt(max(added[1], 1.0))  # gain makes up for missing photons
-        shape = self._height_px, self._width_px * self._channels
-        frame = (np.empty if bounds == self.whole else np.zeros)(shape, np.uint8)
+        frame = self._frames.black_outside(bounds)
         if not bounds.empty:
             colour = self._channels == 3
             light = cv2.cvtColor(
@@ -74,15 +75,15 @@ class Sensor:
             gains = shot.gains if colour else (float(np.dot(shot.gains, LUMA)),) * 3
             _digitise(
                 light.reshape(len(light), -1),
-                frame,
+                frame.reshape(self._height_px, -1),
                 bounds.left * self._channels,
                 bounds.top,
-                gains,
+                _row_gains(gains, self._width_px),
                 self._noise,
                 noise_levels,
                 self._key + frame_index * self._height_px,
             )
-        return frame.reshape(self._height_px, self._width_px, 3) if self._channels == 3 else frame
+        return frame
 
     def _thermal_picture(
         self, core: ThermalCore, shot: Shot, frame_index: int, bounds: Bounds
@@ -106,12 +107,17 @@ class Sensor:
         return frame
 
 
-@kernel
-def _noise_start(row_key: int) -> int:
+@lru_cache(1)
+def _row_gains(gains: tuple[float, ...], width_px: int) -> Floats:
+    return np.tile(np.array(gains, np.float32), width_px)
+
+
+@inner_kernel
+def _noise_start(row_key: int) -> np.int64:
     """Each row of each frame reads the noise table from a place of its own, found by hashing."""
     mixed = np.uint64(row_key) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return int(np.int64(mixed >> np.uint64(40)) % NOISE_STARTS)
+    return np.int64(mixed >> np.uint64(40)) % NOISE_STARTS
 
 
 @kernel
@@ -150,22 +156,19 @@ def _digitise(
     frame: NDArray[np.uint8],
     left: int,
     top: int,
-    gains: tuple[float, float, float],
+    gains: Floats,
     noise: NDArray[np.int8],
     noise_levels: float,
     key: int,
 ) -> None:
     """Apply gain, add noise that grows with the light as shot noise does, and clip."""
     width = light.shape[1]
-    row_gains = np.empty(width, np.float32)
-    for at in range(width):
-        row_gains[at] = gains[at % 3]
     # Half of the stated noise in the dark, all of it at level 128.
     floor, slope = np.float32(noise_levels / 2 / _UNIT), np.float32(noise_levels / 256 / _UNIT)
     for row in range(len(light)):
         start = _noise_start(key + top + row)
         line, out, grain = light[row], frame[top + row, left:], noise[start + left :]
         for at in range(width):
-            level = np.float32(line[at]) * row_gains[at]
+            level = np.float32(line[at]) * gains[at]
             level += np.float32(grain[at]) * (floor + slope * level) + np.float32(0.5)
             out[at] = min(max(np.int32(level), np.int32(0)), np.int32(255))

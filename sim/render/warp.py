@@ -5,11 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
+from slewbench.sim.render import lanes
 from slewbench.sim.render import warp_kernels as kernels
 from slewbench.sim.render.view import View
 from slewbench.sim.render.warp_kernels import CELL_PX, Pixels
 from slewbench.tracker.core.lens import Lens
-from slewbench.tracker.core.types import Array, Bounds, clamp
+from slewbench.tracker.core.types import Bounds, clamp
 
 MAX_STREAK_PX = 64.0
 MARGIN_PX = 32
@@ -48,36 +49,42 @@ class Warp:
         dy = clamp(-view.pitch_rad_s * streak_px, -MAX_STREAK_PX, MAX_STREAK_PX)
         left, right = _cells(bounds.left, bounds.right, dx)
         top, bottom = _cells(bounds.top, bounds.bottom, dy)
-        rays = self._rays_of(slice(top, bottom + 1), slice(left, right + 1), view.focal_px)
-        nodes = np.empty_like(rays)
+        nodes = np.empty((bottom + 1 - top, right + 1 - left, 2), np.int64)
+        rays, first_node, zoom = self._rays, (left, top), view.focal_px / self._lens.focal_px
+        if zoom != 1 and self._lens.k1:
+            nodes_px = self._nodes_px[:, top : bottom + 1, left : right + 1]
+            rays, first_node, zoom = (
+                np.stack(self._lens.zoomed(zoom).ray(*nodes_px), -1),
+                (0, 0),
+                1.0,
+            )
         extent = kernels.locate(
             rays,
+            first_node,
+            zoom,
             top * CELL_PX - MARGIN_PX + 0.5 - view.centre_y_px,
             view.row_s,
             view[:4],
             source.focal_px,
+            source.origin_px,
             source.flat,
             math.copysign(polar, view.pitch_rad),
             nodes,
         )
-        x_px, y_px = source.origin_px
-        fixed = (np.add(nodes, (x_px - 0.5, y_px - 0.5)) * 65536).astype(np.int64)
-        sharp = kernels.resample(source.pixels(extent), fixed, not source.flat)
-        return kernels.smear(
+        sharp = lanes.padded((bottom - top) * CELL_PX, (right - left) * CELL_PX)
+        places = np.empty((4, sharp.shape[1]), np.uint32)
+        kernels.resample(source.pixels(extent), nodes, not source.flat, places, sharp)
+        blurred = lanes.padded(bounds.bottom - bounds.top, bounds.right - bounds.left)
+        kernels.smear(
             sharp,
             bounds.left + MARGIN_PX - left * CELL_PX,
             bounds.top + MARGIN_PX - top * CELL_PX,
-            bounds.right - bounds.left,
-            bounds.bottom - bounds.top,
             dx,
             dy,
+            np.empty((kernels.STREAK_PARTS, 2), np.int64),
+            blurred,
         )
-
-    def _rays_of(self, rows: slice, columns: slice, focal_px: float) -> Array:
-        zoom = focal_px / self._lens.focal_px
-        if zoom == 1 or not self._lens.k1:
-            return np.asarray(self._rays[rows, columns] / zoom)
-        return np.stack(self._lens.zoomed(zoom).ray(*self._nodes_px[:, rows, columns]), axis=-1)
+        return blurred
 
 
 def _cells(first_px: int, end_px: int, streak_px: float) -> tuple[int, int]:

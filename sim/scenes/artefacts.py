@@ -144,7 +144,7 @@ def relayed(
 
     `key` is the seed and the frame's number.
     """
-    frame = draw(Bounds(0, 0, 0, 0))
+    frame = np.zeros_like(draw(Bounds(0, 0, 0, 0)))
     padded = jpeg_bounds(bounds, (frame.shape[1], frame.shape[0]))
     pixels, rng = padded.crop(draw(padded)), stream(key[0], f"relay {key[1]}")
     swing = int(rng.integers(-QUALITY_SWING, QUALITY_SWING + 1))

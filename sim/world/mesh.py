@@ -20,6 +20,8 @@ FLAT, SHADOW, SMOOTH = 0, 1, 2
 """A face has one colour, or is cast on the floor, or is textured and lit at its corners."""
 POINT, NORMAL, COLOUR, UV, JOINTS = slice(3), slice(3, 6), slice(6, 9), slice(9, 11), slice(11, 14)
 VERTEX_COLUMNS = 14
+MAX_CORNERS = 200
+"""Of one face. The renderer has room for no more."""
 FIRST, END, KIND, TEXTURE, GLOSS, TWO_SIDED, SAMPLES_COVERED = range(7)
 RIGID = np.zeros((1, 4))
 DECAL_LIFT = 0.002
@@ -67,6 +69,7 @@ def _normals(points: Array, starts: Integers) -> Array:
 def mesh_of(faces: Sequence[Face], joints: Array = RIGID) -> Mesh:
     points = np.concatenate([face.points for face in faces])
     starts = np.cumsum([0, *(len(face.points) for face in faces)])
+    assert np.diff(starts).max() <= MAX_CORNERS
     rest = [
         (*(level * face.shade for level in bgr(face.colour)), 0, 0, face.joint, 0, 0)
         for face in faces
