@@ -2,7 +2,9 @@
 
 import lazy_loader
 
-from slewbench.process.imports import when_imported
+from slewbench.process.imports import rest_idle_threads, when_imported
+
+rest_idle_threads()
 
 # The names in __init__.pyi load on first use, so `slewbench --help` imports no heavy library.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

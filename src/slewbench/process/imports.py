@@ -1,11 +1,27 @@
 """Importing libraries cheaply, or not at all."""
 
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
+
+_NO_SPINNING = {
+    "OPENBLAS_THREAD_TIMEOUT": "4",  # 2^4 cycles, which is its least
+    "OPENCV_THREAD_POOL_ACTIVE_WAIT_WORKER": "0",
+    "OPENCV_THREAD_POOL_ACTIVE_WAIT_MAIN": "0",
+}
+
+
+def rest_idle_threads() -> None:
+    """Have the threads of libraries not yet imported sleep while they have no work.
+
+    They would spin after loading and after each call, and so keep other cores busy for nothing.
+    """
+    for name, value in _NO_SPINNING.items():
+        os.environ.setdefault(name, value)
 
 
 @contextmanager
