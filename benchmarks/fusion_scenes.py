@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from slewbench.sim.world.settings import COLOURS, FLOORS
+from slewbench.sim.world.colours import COLOURS
+from slewbench.sim.world.settings import FLOORS
 
 Overrides = dict[str, Any]
 CAR_LENGTH_M = 0.45

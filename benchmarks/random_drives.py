@@ -14,8 +14,10 @@ from scipy import stats
 from slewbench.campaigns.executor import Executor
 from slewbench.campaigns.job import Job
 from slewbench.sim.rng import stream
+from slewbench.sim.world.colours import COLOURS
+from slewbench.sim.world.object_settings import CarSettings
 from slewbench.sim.world.random_path import random_drive
-from slewbench.sim.world.settings import COLOURS, FLOORS, CarSettings
+from slewbench.sim.world.settings import FLOORS
 
 START_CLEARANCE_DEG = 8.0
 

@@ -24,7 +24,7 @@ from slewbench.engine.world import World
 from slewbench.scenarios.loader import BUNDLED, load
 from slewbench.sim.render.sensor import Sensor
 from slewbench.sim.truth import Aim
-from slewbench.sim.world.settings import COLOURS
+from slewbench.sim.world.colours import COLOURS
 from slewbench.tracker.core.types import STILL, overlaps
 
 FOCAL_PX = 1505.5

@@ -8,7 +8,8 @@ from typing import Any
 from slewbench.scenarios.layers import Layer, Table, merged
 from slewbench.scenarios.trust import is_own_code
 from slewbench.sim.world.model_file import SUFFIXES, read_model
-from slewbench.sim.world.settings import BACKDROPS, FLOORS, KINDS
+from slewbench.sim.world.object_settings import KINDS
+from slewbench.sim.world.settings import BACKDROPS, FLOORS
 from slewbench.tracker.core.errors import InputError, suggest
 from slewbench.tracker.core.settings import KeyPath
 

@@ -7,19 +7,17 @@ from pydantic import Field, field_validator, model_validator
 
 from slewbench.scenarios.layers import leaves
 from slewbench.sim.faults import ScheduledFault
-from slewbench.sim.world.settings import (
+from slewbench.sim.world.object_settings import (
     KINDS,
     MAX_DURATION_S,
     CarSettings,
     DroneSettings,
-    Handover,
     ModelSettings,
     ObjectSettings,
     PathSettings,
     PersonSettings,
-    SceneSettings,
-    StartSettings,
 )
+from slewbench.sim.world.settings import Handover, SceneSettings, StartSettings
 from slewbench.tracker.core.errors import Cause, suggest
 from slewbench.tracker.core.settings import AnyCase, Settings
 

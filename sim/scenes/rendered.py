@@ -24,10 +24,11 @@ from slewbench.sim.world.clutter import scatter_clutter, with_temperatures
 from slewbench.sim.world.daylight import daylight
 from slewbench.sim.world.demands import bearings_deg
 from slewbench.sim.world.heat import scale_k
+from slewbench.sim.world.object_settings import ObjectSettings
 from slewbench.sim.world.objects import MovingObject
 from slewbench.sim.world.path import Pose
 from slewbench.sim.world.props import PlacedProp
-from slewbench.sim.world.settings import Handover, ObjectSettings, Prop, SceneSettings
+from slewbench.sim.world.settings import Handover, Prop, SceneSettings
 from slewbench.tracker.core.angles import unwrapped_deg
 from slewbench.tracker.core.types import STILL, Array, Bounds, Box, Image, YawPitch
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slewbench.sim.world.settings import COLOURS, Prop, Shape
+from slewbench.sim.world.colours import COLOURS
+from slewbench.sim.world.settings import Prop, Shape
 from slewbench.tracker.core.types import Array, clamp
 
 CLEARANCE_M = 0.3

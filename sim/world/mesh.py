@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slewbench.sim.world.settings import COLOURS
+from slewbench.sim.world.colours import COLOURS
 from slewbench.sim.world.texture import WHITE, Texture
 from slewbench.tracker.core.types import Array, Integers
 

@@ -9,9 +9,9 @@ from slewbench.sim.world.bodies.drone import Drone
 from slewbench.sim.world.bodies.model import Model
 from slewbench.sim.world.bodies.person import Person
 from slewbench.sim.world.bodies.road_car import RoadCar
+from slewbench.sim.world.object_settings import ObjectSettings
 from slewbench.sim.world.path import Drive
 from slewbench.sim.world.random_path import random_drive
-from slewbench.sim.world.settings import ObjectSettings
 
 FULL_SIZE_M = 2.5
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from slewbench.sim.world.object_settings import Handling, PathSettings
 from slewbench.sim.world.route import Route, distances_m, route_of
-from slewbench.sim.world.settings import Handling, PathSettings
 from slewbench.tracker.core.types import Array, Integers, clamp
 
 STEP_S = 0.01

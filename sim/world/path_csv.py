@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from slewbench.sim.media.csv_table import Row, Table
-from slewbench.sim.world.settings import MAX_DURATION_S, MAX_REACH_M
+from slewbench.sim.world.object_settings import MAX_DURATION_S, MAX_REACH_M
 from slewbench.tracker.core.types import Array
 
 _HEADING = re.compile(

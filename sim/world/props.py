@@ -11,8 +11,9 @@ from slewbench.sim.world.bodies.body import PROBE_S, placed
 from slewbench.sim.world.bodies.road_car import road_car_mesh
 from slewbench.sim.world.heat import thermal_mesh
 from slewbench.sim.world.mesh import Face, Mesh
+from slewbench.sim.world.object_settings import ROAD_LENGTH_M
 from slewbench.sim.world.path import Pose
-from slewbench.sim.world.settings import ROAD_LENGTH_M, Prop
+from slewbench.sim.world.settings import Prop
 from slewbench.tracker.core.types import Array, clamp
 
 FACET_RAD = 0.04

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from slewbench.sim.world.demands import bearings_deg, derivative
+from slewbench.sim.world.object_settings import ObjectSettings, Pause
 from slewbench.sim.world.path import Drive
-from slewbench.sim.world.settings import ObjectSettings, Pause
 
 FOLLOWABLE_RATE_DEG_S = 8.0
 FOLLOWABLE_ACCEL_DEG_S2 = 30.0

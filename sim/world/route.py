@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
+from slewbench.sim.world.object_settings import MAX_DURATION_S, PathSettings
 from slewbench.sim.world.path_csv import read_path
-from slewbench.sim.world.settings import MAX_DURATION_S, PathSettings
 from slewbench.tracker.core.errors import InputError
 from slewbench.tracker.core.types import Array
 

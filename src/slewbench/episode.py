@@ -11,8 +11,10 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
+from slewbench.engine.chosen_client import ChosenClient
 from slewbench.engine.compute_time import UNCHARGED, ComputeTime
 from slewbench.engine.connect import Plan
+from slewbench.engine.first_run import planned
 from slewbench.engine.operator import Operator, confirmed_angles
 from slewbench.engine.picture_checks.monitor import PictureChecks
 from slewbench.engine.recorder import Outputs, Recorder, Result
@@ -21,13 +23,11 @@ from slewbench.engine.view import View, checked_answer, checked_zoom
 from slewbench.hw.driver import Event
 from slewbench.hw.settings.host import MAX_COMPUTE_S
 from slewbench.plugins.detector import Detector
-from slewbench.plugins.registry import CONTROLLERS, TRACKERS, PluginKind, warm_up
+from slewbench.plugins.registry import CONTROLLERS, TRACKERS, PluginKind
 from slewbench.process.interrupts import terminate_as_interrupt
 from slewbench.reports.record.tables import Answer
-from slewbench.scenarios.loader import load
 from slewbench.scenarios.repeat_command import repeat_command
 from slewbench.sim.ideal_tracker import IdealTracker
-from slewbench.sim.rng import stream
 from slewbench.tracker.core import pixels
 from slewbench.tracker.core.errors import Fault, InputError, RigFault
 from slewbench.tracker.core.interfaces import Controller, Tracker
@@ -67,19 +67,10 @@ class Episode:
         lossless: bool = False,
         progress: bool = False,
     ) -> None:
-        self._given = {"tracker": tracker, "controller": controller, "detector": detector}
-        names = {key: each if isinstance(each, str) else None for key, each in self._given.items()}
-        clients: dict[str, Any] = {"rig.program.lockstep": lockstep or None}
-        if program is not None:
-            clients |= {"rig.program.command": program, "rig.program.folder": "."}
-        if detector is not None:
-            clients["rig.detector.name"] = names["detector"] or ""
-        typed = {**clients, **(overrides or {})}
-        setup = load(scenario, rig, typed, names["tracker"], names["controller"], seed)
-        for flag in (key for key, each in self._given.items() if setup.rig.program and each):
-            raise InputError(f"--{flag} would not be used, as a program is. Remove one of them.")
+        self._client = ChosenClient(tracker, controller, detector, program, lockstep)
+        setup = self._client.setup(scenario, rig, overrides or {}, seed)
         first_box = None if box is None else pixels.checked_box(box)
-        self._plan = plan = Plan(setup)
+        self._plan = plan = planned(setup)
         self._at_deg = confirmed_angles(at_deg, setup.rig)
         self._operator = Operator(plan, first_box, acquire)
         if view:
@@ -88,7 +79,7 @@ class Episode:
             self._operator = WindowOperator(plan, first_box, acquire)
         self.has_operator = self._operator.gives_box
         """Someone gives the first box; otherwise the client must find the object."""
-        flags = {"rig": rig, **names, "program": program, "lockstep": lockstep or None}
+        flags = {"rig": rig, **self._client.flags}
         flags |= {"box": first_box and ",".join(f"{value:g}" for value in first_box)}
         flags |= {"seed": str(setup.scenario.seed), "acquire": acquire}
         command = repeat_command(scenario, flags, overrides or {})
@@ -126,7 +117,7 @@ class Episode:
         if self.rig.detector is None:
             return None
         where = self._plan.setup.name_rig_key(("detector",))
-        return Detector(self._given["detector"], self.rig.detector, where)
+        return Detector(self._client.detector, self.rig.detector, where)
 
     @property
     def folder(self) -> Path | None:
@@ -222,18 +213,9 @@ class Episode:
             raise InputError("The episode is over, so there is no view to answer.")
 
     def _plugin(self, kind: PluginKind) -> Any:
-        plan, given, choice = self._plan, self._given[kind.word], getattr(self.rig, kind.word)
-        if given is None or isinstance(given, str):
-            made = kind.make(choice.name, choice.options, plan.setup.name_rig_key)
-        else:  # the files' settings were meant for another
-            made = kind.make(given, {})
+        made = self._client.plugin(kind, self.rig, self._plan)
         if isinstance(made.part, IdealTracker):
-            if not plan.rendered:
-                raise InputError("The ideal tracker needs a rendered scene. Choose another.")
-            made.part.rng = stream(plan.setup.scenario.seed, "ideal tracker")
             self._recorder.ideal_tracker = made.part
-        elif kind is TRACKERS and not plan.in_lockstep:
-            warm_up(made, self.rig.camera.sensor == "colour")
         self._recorder.credit(kind.word, made.name, made.options, made.network)
         return made.part
 

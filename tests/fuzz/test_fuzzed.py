@@ -49,8 +49,8 @@ with instrumented:
     from slewbench.sim.faults import ScheduledFault
     from slewbench.sim.media.annotations import read_regions
     from slewbench.sim.turntable.table import Turntable
+    from slewbench.sim.world.object_settings import CarSettings
     from slewbench.sim.world.path import Drive
-    from slewbench.sim.world.settings import CarSettings
     from slewbench.tracker.core.types import YawPitch
 
 TO_HOST, CONNECTED, CABLE_CUT, SLOWLY = 1, 2, 4, 8

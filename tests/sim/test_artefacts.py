@@ -5,7 +5,8 @@ from slewbench.hw.settings.rig import CameraSettings
 from slewbench.sim.faults import ScheduledFault
 from slewbench.sim.scenes.camera import Delivery, SimCamera
 from slewbench.sim.scenes.rendered import RenderedScene
-from slewbench.sim.world.settings import CarSettings, SceneSettings
+from slewbench.sim.world.object_settings import CarSettings
+from slewbench.sim.world.settings import SceneSettings
 from slewbench.tracker.core.types import Bounds, YawPitch
 
 WHOLE = Bounds(0, 0, 320, 240)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from slewbench import InputError
 from slewbench.sim.world.demands import bearings_deg
+from slewbench.sim.world.object_settings import CarSettings, DroneSettings, Pause, PersonSettings
 from slewbench.sim.world.path import Drive
 from slewbench.sim.world.path_csv import read_path
 from slewbench.sim.world.random_path import random_drive
-from slewbench.sim.world.settings import CarSettings, DroneSettings, Pause, PersonSettings
 
 LINE = ((0.0, 5.0), (2.0, 5.0), (4.0, 5.0))
 CIRCLE = tuple((math.cos(a), 6 + math.sin(a)) for a in np.arange(12) * math.tau / 12)

@@ -12,8 +12,8 @@ import slewbench
 from slewbench import InputError
 from slewbench.scenarios.loader import load
 from slewbench.sim.world import model_file
+from slewbench.sim.world.object_settings import DroneSettings, ModelSettings
 from slewbench.sim.world.objects import MovingObject
-from slewbench.sim.world.settings import DroneSettings, ModelSettings
 from slewbench.tracker.core.types import Box
 
 KINDS = ["person", "drone", "car", "model"]

@@ -14,7 +14,8 @@ from slewbench.sim.scenes.rendered import RenderedScene
 from slewbench.sim.truth import Aim
 from slewbench.sim.world.bodies.car import car_mesh
 from slewbench.sim.world.mesh import KIND, SHADOW
-from slewbench.sim.world.settings import CarSettings, Light, Prop, SceneSettings
+from slewbench.sim.world.object_settings import CarSettings
+from slewbench.sim.world.settings import Light, Prop, SceneSettings
 from slewbench.tracker.core.types import STILL, Bounds, Box, YawPitch
 
 CLEAN = {"noise_levels": 0.0, "exposure_s": 0.0, "readout_s": 0.0}

@@ -11,7 +11,8 @@ from slewbench.sim.scenes.rendered import RenderedScene
 from slewbench.sim.scenes.rolled import RolledScene, upright
 from slewbench.sim.truth import Aim, Shot, Truth
 from slewbench.sim.world import heat
-from slewbench.sim.world.settings import CarSettings, Prop, SceneSettings
+from slewbench.sim.world.object_settings import CarSettings
+from slewbench.sim.world.settings import Prop, SceneSettings
 from slewbench.tracker.core.errors import InputError
 from slewbench.tracker.core.pixels import Levels
 from slewbench.tracker.core.settings import dotted, parse

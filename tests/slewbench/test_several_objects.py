@@ -13,8 +13,8 @@ from slewbench.reports.record.identity import switches
 from slewbench.reports.record.tables import OBJECTS, read_table
 from slewbench.scenarios.loader import load
 from slewbench.sim.world.bodies.body import flying
+from slewbench.sim.world.object_settings import DroneSettings
 from slewbench.sim.world.path import Drive
-from slewbench.sim.world.settings import DroneSettings
 
 SMALL = {"rig.camera": {"size_px": [320, 240], "fps": 20.0}, "duration_s": 3.0}
 PAIR = SMALL | {

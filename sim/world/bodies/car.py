@@ -8,8 +8,8 @@ from slewbench.sim.world import mesh
 from slewbench.sim.world.bodies.body import Body, steered
 from slewbench.sim.world.heat import near, thermal_mesh
 from slewbench.sim.world.mesh import Face, Mesh, decal, patch
+from slewbench.sim.world.object_settings import CarSettings
 from slewbench.sim.world.path import Drive, Pose
-from slewbench.sim.world.settings import CarSettings
 from slewbench.tracker.core.types import Array
 
 LENGTH_M = 0.45

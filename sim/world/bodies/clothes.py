@@ -12,7 +12,7 @@ import numpy as np
 from slewbench.sim.rng import stream
 from slewbench.sim.world import heat
 from slewbench.sim.world.mesh import bgr
-from slewbench.sim.world.settings import PersonSettings
+from slewbench.sim.world.object_settings import PersonSettings
 from slewbench.sim.world.texture import Texture, as_bytes, fractal, mipmapped
 from slewbench.tracker.core.types import Array, Image
 

@@ -8,8 +8,8 @@ import numpy as np
 from slewbench.sim.world import heat
 from slewbench.sim.world.bodies.body import PROBE_S, Body, flying, placed
 from slewbench.sim.world.mesh import Mesh, bgr
+from slewbench.sim.world.object_settings import DroneSettings
 from slewbench.sim.world.path import Drive, Pose
-from slewbench.sim.world.settings import DroneSettings
 from slewbench.sim.world.shapes import (
     ellipses,
     joined,

@@ -12,8 +12,8 @@ from slewbench.sim.world import heat
 from slewbench.sim.world.bodies.body import Body, flying, placed
 from slewbench.sim.world.mesh import Mesh, bgr
 from slewbench.sim.world.model_file import Part, read_model
+from slewbench.sim.world.object_settings import ModelSettings
 from slewbench.sim.world.path import Drive, Pose
-from slewbench.sim.world.settings import ModelSettings
 from slewbench.sim.world.shapes import joined, shadow_of, smooth_mesh
 from slewbench.sim.world.texture import WHITE, Texture, mipmapped
 from slewbench.tracker.core.errors import InputError

@@ -13,8 +13,8 @@ from slewbench.sim.world.bodies import clothes
 from slewbench.sim.world.bodies.body import PROBE_S, Body
 from slewbench.sim.world.bodies.clothes import HEIGHT_M, Look
 from slewbench.sim.world.mesh import Mesh
+from slewbench.sim.world.object_settings import PersonSettings
 from slewbench.sim.world.path import Drive, Pose
-from slewbench.sim.world.settings import PersonSettings
 from slewbench.sim.world.shapes import ellipses, joined, loft, rounded, shadow_of
 from slewbench.sim.world.texture import Texture
 from slewbench.tracker.core.jit import kernel

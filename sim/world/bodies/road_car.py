@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from slewbench.sim.world import heat
 from slewbench.sim.world.bodies.body import Body, steered
 from slewbench.sim.world.mesh import COLOUR, NORMAL, POINT, Face, Mesh, bgr, mesh_of, rectangle
+from slewbench.sim.world.object_settings import ROAD_LENGTH_M, CarSettings
 from slewbench.sim.world.path import Drive, Pose
-from slewbench.sim.world.settings import ROAD_LENGTH_M, CarSettings
 from slewbench.sim.world.shapes import joined, loft, rounded, shadow_of, smooth_mesh
 from slewbench.sim.world.texture import Texture, as_bytes, fractal, mipmapped
 from slewbench.tracker.core.types import Array, Image

@@ -5,7 +5,6 @@ A function that crashes or hangs costs only its own call, and no worker outlives
 
 import concurrent.futures
 import logging
-import os
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from slewbench.campaigns import worker
+from slewbench.process.load import processors
 from slewbench.tracker.core.errors import Fault, InputError
 
 CONNECT_S = 15
@@ -80,7 +80,7 @@ class Pool(ExitStack):
         self._cluster = cluster
         self._threads: concurrent.futures.Executor
         if cluster is None:
-            self.slots = jobs or _cores()
+            self.slots = jobs or min(processors(), MAX_JOBS)
             self._threads = self.enter_context(ThreadPoolExecutor(self.slots))
             self.callback(worker.end, self._campaign)
         else:
@@ -112,8 +112,3 @@ class Pool(ExitStack):
 
 def some_done(futures: Iterable[Future[bytes]], patient: bool = True) -> set[Future[bytes]]:
     return wait(futures, _WAKE_S if patient else 0, FIRST_COMPLETED).done
-
-
-def _cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, MAX_JOBS)

@@ -1,8 +1,9 @@
 """`slewbench.run`: one closed-loop run, from a scenario to a verdict."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ParamSpec
 
 from slewbench.clients.pipeline_client import follow
 from slewbench.engine.recorder import Result
@@ -10,39 +11,33 @@ from slewbench.episode import Episode, bench_side
 from slewbench.process.progress import compile_notice
 from slewbench.reports.record.summary import PROGRAM
 
+P = ParamSpec("P")
 
-def run(
-    scenario: str | Path | None = None,
-    *,
-    rig: str | Path | None = None,
-    tracker: Any = None,
-    controller: Any = None,
-    detector: Any = None,
-    program: str | None = None,
-    lockstep: bool = False,
-    seed: int | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    box: Sequence[float] | None = None,
-    acquire: str | None = None,
-    at_deg: Sequence[float] | None = None,
-    view: bool = False,
-    out: str | Path | Literal[True] | None = None,
-    overwrite: bool = False,
-    report: bool = True,
-    video: bool = False,
-    lossless: bool = False,
-    progress: bool = False,
-) -> Result:
+
+def _with_parameters_of(
+    build: Callable[P, Episode],
+) -> Callable[[Callable[..., Result]], Callable[P, Result]]:
+    """For `help`, editors and type checkers."""
+
+    def decorate(function: Callable[..., Result]) -> Callable[P, Result]:
+        vars(function)["__signature__"] = inspect.signature(build).replace(return_annotation=Result)
+        return function
+
+    return decorate
+
+
+@_with_parameters_of(Episode)
+def run(scenario: str | Path | None = None, **keywords: Any) -> Result:
     """Run a bundled scenario or a TOML file; or, with a physical camera, follow until stopped.
 
     `tracker`, `controller` and `detector` are names, classes or objects; a `program` replaces all
-    three. `overrides` maps dotted keys to values,
-    as `--set` does. Nothing is written unless `out` names a folder, or is True for a new
-    one under runs/. Bad input raises InputError; a fault in the run gives the verdict "error".
+    three. `overrides` maps dotted keys to values, as `--set` does. Nothing is written unless `out`
+    names a folder, or is True for a new one under runs/. Bad input raises InputError; a fault in
+    the run gives the verdict "error".
     """
-    keywords = dict(locals())
-    with compile_notice(progress):
-        return play(Episode(**keywords), has_options=bool(box or acquire or view))
+    has_options = any(map(keywords.get, ("box", "acquire", "view")))
+    with compile_notice(keywords.get("progress", False)):
+        return play(Episode(scenario, **keywords), has_options)
 
 
 def play(episode: Episode, has_options: bool) -> Result:

@@ -1,7 +1,6 @@
-"""A run's bookkeeping: rows, files and, at the end, the verdict. Only it has the truth."""
+"""A run's bookkeeping: its files and, at the end, the verdict. Only it has the truth."""
 
 import math
-from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from slewbench.engine.compute_time import WARM_UP_FRAMES, ComputeTime
 from slewbench.engine.connect import Plan
 from slewbench.engine.head_watch import HeadWatch
 from slewbench.engine.pictures import Pictures
+from slewbench.engine.rows import Rows
 from slewbench.engine.runner import MAX_EVENTS, Capture
 from slewbench.engine.stopwatch import Stopwatch
 from slewbench.engine.view import View
@@ -24,12 +24,11 @@ from slewbench.hw.settings.rig import Rig
 from slewbench.process.progress import progress_bar, say
 from slewbench.reports import output as names
 from slewbench.reports.folder_locks import folder_locks
-from slewbench.reports.record import breaches, tables
-from slewbench.reports.record.identity import Matcher
+from slewbench.reports.record import breaches
 from slewbench.reports.record.metrics import score
 from slewbench.reports.record.summary import OWN_LOOP, PROGRAM, Incident, Summary, Timing, versions
 from slewbench.reports.record.tables import Answer, Columns
-from slewbench.reports.record.timeline import hold_s, timeline
+from slewbench.reports.record.timeline import hold_s
 from slewbench.reports.record.video import BrowserVideo, CameraVideo
 from slewbench.reports.record.writer import RunWriter
 from slewbench.scenarios.repeat_command import assignment
@@ -61,10 +60,6 @@ class Outputs(NamedTuple):
     video: bool = False
     lossless: bool = False
     progress: bool = False
-
-
-def _truth_row(exposure: Exposure) -> list[float]:
-    return [exposure.number, exposure.t_s, *tables.truth_cells(exposure.truth, exposure.lost_steps)]
 
 
 class Recorder:
@@ -110,13 +105,9 @@ class Recorder:
         self._choices: dict[str, Any] = {}
         self._writer: RunWriter | None = None
         # On the wall clock a run may go on for days, so its rows are kept on disk alone.
-        self._values = array("d") if plan.in_lockstep or outputs.out is None else None
-        self._untracked = array("d")
-        self._matcher = Matcher()
-        self._delivered: Exposure | None = None
-        self._row: list[float] = []
+        self._rows = Rows(in_memory=plan.in_lockstep or outputs.out is None)
         self._began_s = math.inf
-        self._decided_at_s = self._now_s = 0.0
+        self._now_s = 0.0
 
     @property
     def folder(self) -> Path | None:
@@ -143,6 +134,7 @@ class Recorder:
         with folder_locks() as locks:
             if out is not None:
                 self._writer = RunWriter(names.result_folder(out, setup.name, overwrite))
+                self._rows.writer = self._writer
                 rig = self._rig.model_copy(update=self._choices)
                 self._writer.write_setup(setup, rig, plan.world.props if plan.world else ())
                 self._writer.write_summary(self.summary)
@@ -189,8 +181,8 @@ class Recorder:
     def hear(self, entry: Entry) -> None:
         """Take an entry from the head's journal."""
         self._head.hear(entry)
-        if isinstance(entry, Command) and entry.t_s >= self._decided_at_s:
-            self._finish_row(*entry.allowed_deg_s, entry.t_s)
+        if isinstance(entry, Command):
+            self._rows.add_command(entry)
         events = self.summary.events
         if isinstance(entry, Event) and entry.kind != "stopped" and len(events) < MAX_EVENTS:
             events.append(Incident(**entry._asdict()))
@@ -199,19 +191,12 @@ class Recorder:
             self._writer.add_entry(entry)
 
     def expose(self, exposure: Exposure) -> None:
-        """Take the truth of a frame that was due. It stays untracked unless it is answered."""
-        if self._writer and len(exposure.truth.objects) > 1:
-            self._writer.add_objects(
-                tables.object_rows(exposure.number, exposure.t_s, exposure.truth)
-            )
-        if not exposure.delivered:
-            self._add_untracked(exposure)
-            return
-        if self._delivered:
-            self._add_untracked(self._delivered)
-        self._delivered, self.truth = exposure, exposure.truth
-        if self.ideal_tracker:
-            self.ideal_tracker.truth = exposure.truth
+        """Take the truth of a frame that was due."""
+        self._rows.expose(exposure)
+        if exposure.delivered:
+            self.truth = exposure.truth
+            if self.ideal_tracker:
+                self.ideal_tracker.truth = exposure.truth
 
     def watch_head(self, now_s: float) -> None:
         self._now_s = now_s
@@ -219,30 +204,12 @@ class Recorder:
         self._progress(now_s - self._began_s)
 
     def add(self, capture: Capture, view: View, answer: Answer, history: HeadHistory) -> None:
-        self._finish_row()
-        exposure, self._delivered = self._delivered, None
-        seen, lens = answer.seen, self._lens.zoomed(view.zoom)
-        self._row = [
-            *(capture.number, capture.t_s),
-            *tables.box_cells(seen),
-            *(view.t_s, capture.arrived_at_s, answer.decided_at_s),
-            *(lens.bearing(*seen.box.centre, view.angles_deg) if seen else tables.UNKNOWN),
-            *tables.head_cells(history, view.t_s),
-            *tables.truth_cells(*(exposure[2:4] if exposure else ())),
-            self._matcher.match(exposure and exposure.truth, seen),
-            *(int(view.box is not None), int(answer.overruled), answer.fixes_at_arrival),
-            *(history.fixes.total, history.commands.total),
-            *(view.zoom, answer.wanted_zoom or math.nan, *answer.wanted_deg_s),
-        ]
-        self._decided_at_s = answer.decided_at_s
-        self._keep_picture(capture, view.drawn, exposure and exposure.truth, seen)
+        truth = self._rows.add(capture, view, answer, history, self._lens.zoomed(view.zoom))
+        self._keep_picture(capture, view.drawn, truth, answer.seen)
 
     def add_served(self, capture: Capture, image: Image, exposure: Exposure) -> None:
         """A frame went to a client that tells the bench nothing but its bytes."""
-        cells = dict(zip(tables.UNTRACKED, _truth_row(exposure), strict=True))
-        cells["arrived_at_s"] = capture.arrived_at_s
-        self._row = [cells.get(name, math.nan) for name in tables.COLUMNS[:-3]]
-        self._finish_row()
+        self._rows.add_served(capture, exposure)
         self._keep_picture(capture, image, exposure.truth, None)
 
     def _keep_picture(
@@ -256,9 +223,7 @@ class Recorder:
     def finish(self, error: BaseException | None) -> Result:
         """With the head let go: close the files, and score and judge whatever was recorded."""
         summary, writer, scenario = self.summary, self._writer, self._plan.setup.scenario
-        self._finish_row()
-        if self._delivered and not isinstance(error, RigFault):  # which left no time to answer it
-            self._add_untracked(self._delivered)
+        self._rows.finish(could_answer=not isinstance(error, RigFault))
         wall_s, ended_s = self.stopwatch.total_s, self._now_s
         run_on_deg = None if self._is_served else self._head.run_on_deg(ended_s)
         summary.head = self._head.stop
@@ -268,12 +233,7 @@ class Recorder:
                     output.close()
             except OSError as raised:  # the others are still worth closing
                 error = error or Fault(f"The record could not be written: {raised}")
-        if self._values is None:
-            assert writer
-            frames = tables.read_frames(writer.folder / names.FRAMES)
-        else:
-            frames = tables.as_columns(self._values)
-        rows = timeline(frames, tables.as_columns(self._untracked, tables.UNTRACKED), self._fps)
+        frames, rows = self._rows.columns(self._fps)
         planned_s = 0.0 if error else self._plan.duration_s or 0.0
         last_due_s = -math.inf if error or self._plan.rendered else self._last_due_s
         scores = score(frames, self._rig, rows, max(ended_s - self._began_s, planned_s), last_due_s)
@@ -329,23 +289,6 @@ class Recorder:
     def _write_rig(self) -> None:
         if self._writer:
             self._writer.write_rig(self._rig.model_copy(update=self._choices))
-
-    def _add_untracked(self, exposure: Exposure) -> None:
-        row = _truth_row(exposure)
-        self._untracked.extend(row)
-        if self._writer:
-            self._writer.add_untracked(row)
-
-    def _finish_row(
-        self, yaw_deg_s: float = math.nan, pitch_deg_s: float = math.nan, t_s: float = math.nan
-    ) -> None:
-        """A row ends with the first command after its frame, if the link had room for one."""
-        if self._row:
-            row, self._row = [*self._row, yaw_deg_s, pitch_deg_s, t_s], []
-            if self._values is not None:
-                self._values.extend(row)
-            if self._writer:
-                self._writer.add_frame(row)
 
     def _keep_compute_times(self, compute: ComputeTime) -> None:
         """In the repeat command and the rig file, so that either gives this run again."""

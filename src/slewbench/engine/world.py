@@ -87,14 +87,18 @@ class World:
 
         It is for a run in real time, whose frames may not be held up.
         """
-        sensor = Sensor(self._camera, 0)
         for aside_deg in (self._camera.hfov_deg / 2, 0.0):
-            aim = Aim(self.start_deg._replace(yaw=self.start_deg.yaw + aside_deg), STILL)
-            sensor.picture(self.scene.shoot(0.0, aim), 0, sensor.whole)
+            self.draw_aside(aside_deg)
         if self._rendered and self._camera.max_zoom > 1:
             for zoom in self.start_zoom, self._camera.max_zoom:
-                self.scene.shoot(0.0, aim._replace(zoom=zoom)).draw(sensor.whole)
+                self.draw_aside(0.0, zoom)
             self._rendered.octaves.in_real_time = True
+
+    def draw_aside(self, yaw_deg: float, zoom: float = 1.0) -> None:
+        """Draw a picture that nobody gets, from so far to the right of the head's start."""
+        aim = Aim(self.start_deg._replace(yaw=self.start_deg.yaw + yaw_deg), STILL, zoom)
+        sensor = Sensor(self._camera, 0)
+        sensor.picture(self.scene.shoot(0.0, aim), 0, sensor.whole)
 
     def _aimed_at_the_object(self, setup: Setup) -> tuple[YawPitch, float]:
         """Where the head starts, and how much of the object it then sees."""

@@ -22,16 +22,16 @@ from slewbench.sim.truth import Aim
 from slewbench.sim.world.bodies.body import Body
 from slewbench.sim.world.bodies.car import CENTRE_HEIGHT_SHARE
 from slewbench.sim.world.demands import bearings_deg
-from slewbench.sim.world.objects import MovingObject
-from slewbench.sim.world.settings import (
+from slewbench.sim.world.object_settings import (
     MAX_DURATION_S,
     MAX_REACH_M,
     CarSettings,
     DroneSettings,
     ObjectSettings,
     PersonSettings,
-    SceneSettings,
 )
+from slewbench.sim.world.objects import MovingObject
+from slewbench.sim.world.settings import SceneSettings
 from slewbench.tracker.control.delay_backlash import DelayBacklashEstimator
 from slewbench.tracker.control.jitter import NoiseEstimator
 from slewbench.tracker.core.errors import InputError

@@ -21,9 +21,7 @@ from slewbench.reports.record.tables import csv_line
 from slewbench.scenarios.files import copy_input
 from slewbench.scenarios.repeat_command import toml_text
 from slewbench.scenarios.trust import CLIENTS, CONNECTIONS
-from slewbench.sim.world.settings import (
-    PathSettings,
-)
+from slewbench.sim.world.object_settings import PathSettings
 from slewbench.tracker.core.errors import InputError
 from slewbench.tracker.core.types import AXES, clamp
 

@@ -19,7 +19,7 @@ def thread_times_s(pid: int) -> dict[str, tuple[float, float]]:
 
 
 def processors() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 class WorkTimer:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 
 from numba.core import event
 from rich.console import Console
@@ -16,15 +17,15 @@ heartbeat: ContextVar[Callable[[float], None]] = ContextVar("heartbeat", default
 
 
 class NumbaEvents(event.Listener):
-    """Counts Numba's events of one kind, and says something at the first."""
+    """Counts Numba's events of one kind, and acts at the first."""
 
-    def __init__(self, notice: str = "") -> None:
-        self.count, self._notice = 0, notice
+    def __init__(self, at_first: Callable[[], None] = lambda: None) -> None:
+        self.count, self._at_first = 0, at_first
 
     def on_start(self, _: event.Event) -> None:
         heartbeat.get()(0.0)  # a first run on a slow machine is not hung
-        if self._notice and not self.count:
-            say(self._notice)
+        if not self.count:
+            self._at_first()
         self.count += 1
 
     def on_end(self, _: event.Event) -> None:
@@ -42,7 +43,8 @@ def compile_notice(shown: bool) -> Iterator[None]:
         if jit.uncached
         else "and only the first time."
     )
-    with event.install_listener("numba:compile", NumbaEvents(notice if shown else "")):
+    listener = NumbaEvents(partial(say, notice)) if shown else NumbaEvents()
+    with event.install_listener("numba:compile", listener):
         yield
 
 

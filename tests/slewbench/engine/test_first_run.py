@@ -1,0 +1,28 @@
+import inspect
+import subprocess
+import sys
+
+import slewbench
+from slewbench.process.child import CLOSED, Child
+
+BUILD = """
+import numpy, slewbench
+from numba.core import event
+with event.install_recorder("numba:compile") as seen:
+    slewbench.create_tracker("meanshift").init(numpy.zeros((60, 80, 3), "u1"), (9,) * 4)
+print(len(seen.buffer))
+"""
+
+
+def test_the_helper_leaves_a_tracker_in_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    helper = Child("slewbench.plugins.precompile", 1)
+    helper.send((("meanshift", {}), ("pd", {}), True))
+    assert helper.inbox.get(timeout=120) is CLOSED
+    helper.end(0)
+    compilations = subprocess.check_output([sys.executable, "-c", BUILD], text=True)
+    assert compilations.strip() == "0"
+
+
+def test_run_shows_the_keywords_of_episode():
+    assert "lossless" in inspect.signature(slewbench.run).parameters
