@@ -165,8 +165,11 @@ def _advice(port: str, error: Exception) -> str:
         return "it is busy. Close the other program that has it, such as a serial monitor."
     if code in (errno.EACCES, errno.EPERM):
         return "permission denied. Add yourself to its group (dialout on Linux) and log in again."
-    if address := re.fullmatch(r"(?:tcp://)?([\w.-]+:\d+)", port):
-        return f"a TCP port is written socket://{address[1]}."
+    if address := re.fullmatch(r"(?:tcp://)?([\w.-]+:\d+|\d+(\.\d+){3})", port):
+        return (
+            f"write http://user:password@{address[1]} for an ONVIF camera, "
+            "or socket://HOST:PORT for a serial line on TCP."
+        )
     if code == errno.ENOENT or "FileNotFoundError" in text:
         found = ", ".join(port_names()) or "none"
         return (

@@ -238,7 +238,10 @@ def _footage_rate(scenario: Scenario) -> list[Layer]:
 
 def _refuse_misplaced(scenario: Table, layers: Sequence[Layer]) -> None:
     for key in scenario.keys() & Rig.model_fields.keys() - Scenario.model_fields.keys():
-        raise InputError(f"{name_key(layers, (key,))}: belongs to the rig; write rig.{key}.")
+        remedy = f"write rig.{key}"
+        if layers[0].table.keys() <= Rig.model_fields.keys() and key in layers[0].table:
+            remedy = "give a rig file with --rig"
+        raise InputError(f"{name_key(layers, (key,))}: belongs to the rig; {remedy}.")
 
 
 def _refuse_host_keys(truth_layers: Sequence[Layer]) -> None:

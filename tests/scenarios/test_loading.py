@@ -55,6 +55,7 @@ def test_files_are_found_from_the_scenarios_folder(write):
         ("duration_s = 1e9\n" + CAR, "duration_s: should be less than or equal to 21600"),
         (CAR + "[rig.camera]\nsize_px = [99999, 480]", r"rig.camera.size_px\[0\]: should be less"),
         (CAR + "[camera]\nfps = 30", "belongs to the rig; write rig.camera"),
+        ("[camera]\nfps = 30", "belongs to the rig; give a rig file with --rig"),
         (CAR + '[scene]\nfloor = "concrate"', "Did you mean 'concrete'"),
         (CAR + '[[faults]]\nkind = "reboot"\ngain = 2', "reboot does not use gain"),
         ('title = "no car"', "nothing to follow"),

@@ -62,18 +62,27 @@ def _changed(rig: Rig, changes: Mapping[str, Any]) -> Rig:
 
 
 class BenchRun:
-    """One run of `check`, `calibrate` or `accept`: its rig, connections and result."""
+    """One run of `check`, `calibrate` or `accept`: its rig, connections and result.
+
+    The keywords are those that all three take. `confirm` is called before a physical head moves,
+    and may raise to prevent that.
+    """
 
     def __init__(
         self,
         name: ProcedureName,
         rig: str | Path | None,
-        overrides: Mapping[str, Any] | None,
-        seed: int | None,
-        at_deg: Sequence[float] | None,
-        progress: bool,
-        confirm: Callable[[], None] | None,
+        *,
+        overrides: Mapping[str, Any] | None = None,
+        seed: int | None = None,
+        at_deg: Sequence[float] | None = None,
+        out: Out = None,
+        overwrite: bool = False,
+        report: bool = True,
+        progress: bool = False,
+        confirm: Callable[[], None] | None = None,
     ) -> None:
+        self._out, self._overwrite, self._report = out, overwrite, report
         self.setup = load(None, rig, STILL_SCENE | dict(overrides or {}), seed=seed)
         if scene := _scene_for_a_long_lens(self.setup):
             self.setup = load(None, rig, STILL_SCENE | scene | dict(overrides or {}), seed=seed)
@@ -207,13 +216,13 @@ class BenchRun:
                 notes += [text for text in advice if text not in notes]
 
     @contextmanager
-    def recorded(self, out: Out, overwrite: bool, report: bool) -> Iterator[BenchResult]:
+    def recorded(self) -> Iterator[BenchResult]:
         """Keeps the result however the block ends. A fault becomes the verdict "error"."""
-        result = self.result
+        result, out = self.result, self._out
         with folder_locks():
             if out is not None:
                 names.spare_inputs(out, self._path)
-                result.folder = names.result_folder(out, result.procedure, overwrite, FILES)
+                result.folder = names.result_folder(out, result.procedure, self._overwrite, FILES)
                 result.save()
             try:
                 with terminate_as_interrupt(), compile_notice(self._progress):
@@ -226,7 +235,7 @@ class BenchRun:
                     raise
             finally:
                 result.save()
-            if result.folder and report:
+            if result.folder and self._report:
                 from slewbench.reports.pages.bench import write_page  # Matplotlib imports slowly
 
                 write_page(result)

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NoReturn
 
 import typer
 
@@ -14,50 +14,64 @@ from slewbench.tracker.core.errors import InputError
 if TYPE_CHECKING:
     from slewbench.reports.results.bench import BenchResult
 
-Port = Annotated[str | None, option("PORT", "The turntable, in place of the rig file's.", "--port")]
+Port = Annotated[
+    str | None, option("PORT", "A serial port or an address, in place of the rig file's.", "--port")
+]
 Seed = Annotated[int | None, option("N", "For the simulated parts.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Move a physical head without asking.")]
 _COLOURS = {"PASS": "green", "ERROR": "magenta", "WAIVED": "yellow", "NOT MEASURABLE": "yellow"}
 
 
-def check(
-    rig: options.RigFile = None,
-    port: Port = None,
-    assignments: options.Assignments = None,
-    seed: Seed = None,
-    at: options.At = None,
-    yes: Yes = False,
-    out: options.Out = None,
-    overwrite: options.Overwrite = False,
-    no_report: options.NoReport = False,
-    json: options.Json = False,
-) -> None:
+class Shared(NamedTuple):
+    """The options of `check`, `calibrate` and `accept`."""
+
+    rig: options.RigFile = None
+    port: Port = None
+    assignments: options.Assignments = None
+    seed: Seed = None
+    at: options.At = None
+    yes: Yes = False
+    out: options.Out = None
+    overwrite: options.Overwrite = False
+    no_report: options.NoReport = False
+    json: options.Json = False
+
+    def keywords(self) -> dict[str, Any]:
+        """For the Python function of the same name."""
+        port = {"rig.turntable.port": self.port} if self.port else {}
+        return {
+            "overrides": options.overrides(self.assignments) | port,
+            "seed": self.seed,
+            "at_deg": options.numbers("--at", self.at, "yaw,pitch"),
+            "out": self.out or True,
+            "overwrite": self.overwrite,
+            "report": not self.no_report,
+            "progress": True,
+            "confirm": _ask if not self.yes and sys.stdin.isatty() else None,
+        }
+
+
+@options.spelt_out
+def check(shared: Shared) -> None:
     """Find the protocol and any miswiring, moving less than 2°."""
     with options.working():
         with lasting_imports():
             from slewbench.bench.check import check as checking
 
-        shared = _shared(port, assignments, seed, at, yes, overwrite, no_report)
-        result = checking.check(rig, out=out or True, **shared)
-    _finish(result, json, no_report)
+        result = checking.check(shared.rig, **shared.keywords())
+    _finish(result, shared)
 
 
+@options.spelt_out
 def calibrate(
+    shared: Shared,
     out: Annotated[Path, option("FILE", "The rig file to write.")],
-    rig: options.RigFile = None,
-    port: Port = None,
-    assignments: options.Assignments = None,
-    seed: Seed = None,
-    at: options.At = None,
-    yes: Yes = False,
     report: Annotated[
         Path | None, option("DIR", "The report's folder. Default: a new one in runs/.")
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the file, and a result in --report.")
     ] = False,
-    no_report: options.NoReport = False,
-    json: options.Json = False,
 ) -> None:
     """Measure the rig into a rig file.
 
@@ -67,23 +81,15 @@ def calibrate(
         with lasting_imports():
             from slewbench.bench.calibrate import calibrate as calibrating
 
-        shared = _shared(port, assignments, seed, at, yes, overwrite, no_report)
-        result = calibrating.calibrate(rig, out=out, folder=report or True, **shared)
-    _finish(result, json, no_report)
+        own: dict[str, Any] = {"out": out, "folder": report or True, "overwrite": overwrite}
+        result = calibrating.calibrate(shared.rig, **shared.keywords() | own)
+    _finish(result, shared)
 
 
+@options.spelt_out
 def accept(
-    rig: options.RigFile = None,
-    port: Port = None,
-    assignments: options.Assignments = None,
-    seed: Seed = None,
-    at: options.At = None,
-    yes: Yes = False,
-    out: options.Out = None,
+    shared: Shared,
     junit: Annotated[Path | None, option("FILE", "A copy of the folder's junit.xml.")] = None,
-    overwrite: options.Overwrite = False,
-    no_report: options.NoReport = False,
-    json: options.Json = False,
 ) -> None:
     """Test the rig against the specification in its file."""
     with options.working():
@@ -92,33 +98,11 @@ def accept(
             from slewbench.reports.output import writable, write_whole
 
         if junit:
-            writable(junit, "--junit", overwrite)
-        shared = _shared(port, assignments, seed, at, yes, overwrite, no_report)
-        result = accepting.accept(rig, out=out or True, **shared)
+            writable(junit, "--junit", shared.overwrite)
+        result = accepting.accept(shared.rig, **shared.keywords())
         if junit:
             write_whole(junit, result.junit())
-    _finish(result, json, no_report)
-
-
-def _shared(
-    port: str | None,
-    assignments: list[str] | None,
-    seed: int | None,
-    at: str | None,
-    yes: bool,
-    overwrite: bool,
-    no_report: bool,
-) -> dict[str, Any]:
-    return {
-        "overrides": options.overrides(assignments)
-        | ({"rig.turntable.port": port} if port else {}),
-        "seed": seed,
-        "at_deg": options.numbers("--at", at, "yaw,pitch"),
-        "overwrite": overwrite,
-        "report": not no_report,
-        "progress": True,
-        "confirm": _ask if not yes and sys.stdin.isatty() else None,
-    }
+    _finish(result, shared)
 
 
 def _ask() -> None:
@@ -130,11 +114,11 @@ def _ask() -> None:
         raise InputError("Nothing was moved. Clear the head's path, or narrow its range_deg.")
 
 
-def _finish(result: "BenchResult", json: bool, no_report: bool) -> NoReturn:
-    if json:
+def _finish(result: "BenchResult", shared: Shared) -> NoReturn:
+    if shared.json:
         typer.echo(result.model_dump_json(indent=2))
     else:
-        _print(result, no_report)
+        _print(result, shared.no_report)
     if result.verdict == "error":
         typer.echo(f"error: {result.headline}", err=True)
     raise typer.Exit(options.status_of(result.verdict))

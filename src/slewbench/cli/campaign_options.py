@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from inspect import Signature, signature
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -82,20 +81,15 @@ def function(name: str) -> Any:
 
 
 def with_shared(command: Callable[..., Answer]) -> Callable[..., None]:
-    """Spells out a command's first parameter, a `Shared`, as Typer has no groups of options."""
+    """Makes a command of a function whose first parameter is a `Shared`."""
 
     @wraps(command)
-    def spelt_out(**given: Any) -> None:
-        shared = Shared(**{each.name: given.pop(each.name) for each in added})
+    def answering(shared: Shared, **own: Any) -> None:
         with options.working():
-            answer = command(shared, **given)
+            answer = command(shared, **own)
         answer.give(shared.json)
 
-    _, *own = signature(command).parameters.values()
-    replaced = [each.name.removesuffix("s") for each in own]  # by a repeatable option
-    added = [each for each in signature(Shared).parameters.values() if each.name not in replaced]
-    spelt_out.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
-    return spelt_out
+    return options.spelt_out(answering)
 
 
 def keyed(flag: str, typed: Sequence[str], example: str) -> dict[str, str]:

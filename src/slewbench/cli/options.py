@@ -82,6 +82,24 @@ def with_figures(command: Callable[..., None]) -> Callable[..., None]:
     return _adding(drawing, "figures", None, kind)
 
 
+def spelt_out(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so this spells out a first parameter that is a NamedTuple.
+
+    A later parameter replaces the group's option of that name, or of its singular.
+    """
+
+    @functools.wraps(command)
+    def grouping(**given: Any) -> None:
+        command(group.annotation(**{each.name: given.pop(each.name) for each in added}), **given)
+
+    group, *own = inspect.signature(command).parameters.values()
+    replaced = [each.name.removesuffix("s") for each in own]
+    fields = inspect.signature(group.annotation).parameters.values()
+    added = [each for each in fields if each.name not in replaced]
+    grouping.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    return grouping
+
+
 def _adding(command: Any, name: str, default: object, kind: object) -> Callable[..., None]:
     own = inspect.signature(command)
     added = inspect.Parameter(

@@ -1,6 +1,6 @@
 """`slewbench accept`: does the rig meet the specification in its file?"""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from slewbench.bench.measure.optics import measure_optics
 from slewbench.bench.measure.travel import measure_range
 from slewbench.bench.measure.watchdog import try_watchdog
 from slewbench.bench.moves import Bench
-from slewbench.bench.procedure import BenchRun, Out
+from slewbench.bench.procedure import BenchRun
 from slewbench.reports.output import JUNIT, write_whole
 from slewbench.reports.results.bench import BenchResult, Row
 from slewbench.tracker.core.lens import Lens
@@ -24,22 +24,14 @@ LEAST_PLAY_DEG, LEAST_DELAY_S = 0.02, 0.005
 """The finest differences that the measurements resolve."""
 
 
-def accept(
-    rig: str | Path | None = None,
-    *,
-    overrides: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    at_deg: Sequence[float] | None = None,
-    out: Out = None,
-    overwrite: bool = False,
-    report: bool = True,
-    progress: bool = False,
-    confirm: Callable[[], None] | None = None,
-) -> BenchResult:
-    """Test the rig against its file. Each of `result.rows` is a value, a unit and a limit."""
-    run = BenchRun("accept", rig, overrides, seed, at_deg, progress, confirm)
+def accept(rig: str | Path | None = None, **options: Any) -> BenchResult:
+    """Test the rig against its file. Each of `result.rows` is a value, a unit and a limit.
+
+    `options` are the keywords of `BenchRun`.
+    """
+    run = BenchRun("accept", rig, **options)
     try:
-        with run.recorded(out, overwrite, report) as result:
+        with run.recorded() as result:
             run.announce(f"The head will turn {run.whole_range()}, and then come back.")
             if _is_wired_right(run):
                 run.say("Driving to each end of the range.")

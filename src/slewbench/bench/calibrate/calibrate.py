@@ -1,7 +1,6 @@
 """`slewbench calibrate`: measure a rig into a rig file, and test that file on a new manoeuvre."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -99,23 +98,19 @@ def calibrate(
     rig: str | Path | None = None,
     *,
     out: str | Path | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    at_deg: Sequence[float] | None = None,
     folder: Out = None,
     overwrite: bool = False,
-    report: bool = True,
-    progress: bool = False,
-    confirm: Callable[[], None] | None = None,
+    **options: Any,
 ) -> BenchResult:
     """Measure the rig. The rig file `out` is written only if the verdict is "pass".
 
-    `result.calibrated` maps dotted rig keys to their new values. `folder` is for the report.
+    `result.calibrated` maps dotted rig keys to their new values. `folder` is for the report, and
+    `options` are the other keywords of `BenchRun`.
     """
     path = None if out is None else writable(Path(out), "--out", overwrite)
-    run = BenchRun("calibrate", rig, overrides, seed, at_deg, progress, confirm)
+    run = BenchRun("calibrate", rig, out=folder, overwrite=overwrite, **options)
     run.result.command += f" --out {path or 'FILE'}"
-    with run.recorded(folder, overwrite, report) as result:
+    with run.recorded() as result:
         keys = MeasuredKeys(run)
         run.announce(f"The head may turn {run.whole_range()}, and then comes back.")
         try:

@@ -1,6 +1,6 @@
 """`slewbench check`: is the rig wired and mounted as its file says?"""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from slewbench.bench.check.scale import KIND, scale_findings
 from slewbench.bench.measure.optics import NO_TEXTURE
 from slewbench.bench.measure.small_moves import SmallMove, make_small_moves
 from slewbench.bench.measure.watchdog import try_watchdog
-from slewbench.bench.procedure import BenchRun, Out
+from slewbench.bench.procedure import BenchRun
 from slewbench.hw.transport import port_names
 from slewbench.reports import output as names
 from slewbench.reports.results.bench import PICTURE, BenchResult, CheckFinding, Row
@@ -28,27 +28,17 @@ _POTENTIOMETER_FAULTS = {
 _WATCHDOG = "turntable.watchdog"
 
 
-def check(
-    rig: str | Path | None = None,
-    *,
-    overrides: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    at_deg: Sequence[float] | None = None,
-    out: Out = None,
-    overwrite: bool = False,
-    report: bool = True,
-    progress: bool = False,
-    confirm: Callable[[], None] | None = None,
-) -> BenchResult:
+def check(rig: str | Path | None = None, **options: Any) -> BenchResult:
     """Find the protocol, then reversed or swapped axes, a turned picture and dead parts.
 
-    `result.fixes` maps dotted rig keys to the values that put the findings right. `confirm` is
-    called before a physical head moves, and may raise to prevent that.
+    `options` are the keywords of `BenchRun`. `result.fixes` maps dotted rig keys to the values
+    that put the findings right.
     """
-    run = BenchRun("check", rig, overrides, seed, at_deg, progress, confirm)
-    with run.recorded(out, overwrite, report) as result:
-        result.ports = port_names()
-        run.say(f"Serial ports here: {', '.join(result.ports) or 'none'}.")
+    run = BenchRun("check", rig, **options)
+    with run.recorded() as result:
+        if "://" not in run.rig.turntable.port:
+            result.ports = port_names()
+            run.say(f"Serial ports here: {', '.join(result.ports) or 'none'}.")
         _check_link(run)
         run.announce(SMALL_MOVES)
         moves = probe_wiring(run)
@@ -94,7 +84,7 @@ def _check_link(run: BenchRun) -> None:
     if not run.physical_head:
         note = "simulated"
     elif believed[0] not in probes(turntable) or run.open_loop:
-        note = "as the rig file says, which no probe can confirm"
+        note = "as given; other protocols were not tried"
     else:
         note = "answers"
         protocol, baud = identify(turntable, run.say)
