@@ -8,6 +8,7 @@ one again:
     suite scenarios --rig measured.toml --tracker ideal --controller pd --seeds 3 --update-baseline
 
 From 0.2.0 on, that suite's folder is kept, and `filmed` is three frames of `run --lossless`.
+`bundled-baseline.toml` is the baseline that 0.2.0 shipped.
 """
 
 import csv
@@ -18,7 +19,10 @@ from pathlib import Path
 
 import pytest
 
+from slewbench.campaigns.job import Job
+from slewbench.campaigns.suite.selection import member
 from slewbench.reports.record.writer import read_props
+from slewbench.scenarios.baseline import read_baseline
 from slewbench.scenarios.layers import leaves
 
 FRAMES = 10
@@ -28,6 +32,7 @@ EARLIER = "0.0.1"
 """Differs from the installed version, whichever that is."""
 
 
+pytestmark = pytest.mark.usefixtures("warm_worker")
 RELEASED = Path(__file__).with_name("released")
 since_0_2 = pytest.mark.parametrize("release", ["0.2.0"], indirect=True)
 
@@ -102,6 +107,14 @@ def test_a_baseline_still_holds_its_scenario(answer):
     assert case["status"] == "pass"
     assert all("skips untracked frames" in note for note in suite["notes"])
     assert "pointing_rms_deg" in [each["metric"] for each in case["changes"]]
+
+
+@since_0_2
+def test_a_baseline_of_all_the_bundled_scenarios_still_holds_each():
+    entries = read_baseline(Path("bundled-baseline.toml"))
+    assert len(entries) == 39
+    for name, entry in entries.items():
+        assert member(name, Job(scenario=name), entry, False).fingerprint == entry.fingerprint, name
 
 
 @pytest.mark.parametrize("release", ["0.1.0"], indirect=True)

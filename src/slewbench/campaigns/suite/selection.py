@@ -78,8 +78,8 @@ def member(name: str, job: Job, entry: Entry | None, updating: bool) -> Member:
         limits = {} if updating else loose_limits(job.scenario)
         if limits and entry.fingerprint == fingerprints.of_scenario(job.scenario, expect=limits):
             for metric, limit in limits.items():  # one may have been raised since
-                if "max" in limit:
-                    limit["max"] = max(limit["max"], setup.scenario.expect[metric].max or 0)
+                if "max" in limit and (present := setup.scenario.expect.get(metric)):
+                    limit["max"] = max(limit["max"], present.max or 0)
             job, fingerprint = job.under({"expect": limits}), entry.fingerprint
     return Member(name, job, setup, fingerprint, None if updating else entry)
 
