@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from textwrap import dedent
 from types import SimpleNamespace
@@ -16,6 +16,7 @@ import simpy
 from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
+from slewbench.campaigns.executor import Executor
 from slewbench.cli import app
 from slewbench.hw.settings.rig import TurntableSettings
 from slewbench.plugins.protocols import device_of
@@ -104,6 +105,24 @@ def cli(tmp_path, monkeypatch):
     """Runs the command line in this process, from the test's folder."""
     monkeypatch.chdir(tmp_path)
     return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def executor():
+    with Executor(jobs=1) as shared:
+        yield shared
+
+
+@pytest.fixture
+def warm_worker(executor, monkeypatch):
+    """Campaigns share one real worker process, as each takes seconds to start."""
+    monkeypatch.setattr("slewbench.campaigns.campaign.Executor", lambda *_: nullcontext(executor))
+
+
+@pytest.fixture
+def short_baseline(monkeypatch):
+    """`init` runs one seed. CI's check of the wheel runs all ten."""
+    monkeypatch.setattr("slewbench.campaigns.defaults.BASELINE_SEEDS", 1)
 
 
 @pytest.fixture

@@ -38,20 +38,22 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 SMALL = {
-    r"slewbench suite .*": r"\g<0> --seeds 1 --jobs 1",
-    r"slewbench init .*": r"\g<0> --jobs 1",
-    r"slewbench sweep .*": r"\g<0> --seeds 1 --set duration_s=0.2 --jobs 1",
-    r"slewbench response .*": r"\g<0> --frequencies 1:6:3 --jobs 1",
-    r"slewbench benchmark .*": r"\g<0> --seeds 2 --set duration_s=0.2 --jobs 1",
+    r"slewbench suite .*": r"\g<0> --seeds 1",
+    r"slewbench sweep .*": r"\g<0> --seeds 1 --set duration_s=0.2",
+    r"slewbench response .*": r"\g<0> --frequencies 1:6:3",
+    r"slewbench benchmark .*": r"\g<0> --seeds 2 --set duration_s=0.2",
     r"--samples \d+": "--samples 3",
-    r"slewbench falsify .*": r"\g<0> --runs 8 --failures 1 --shrink-runs 2 --jobs 1",
-    r"runs=\d+": "runs=4, failures=1, shrink_runs=2, jobs=1, overrides={'duration_s': 2}",
-    r"slewbench tune .*": r"\g<0> --tracker ideal --seeds 2 --jobs 1",
+    r"slewbench falsify .*": r"\g<0> --runs 8 --failures 1 --shrink-runs 2",
+    r"runs=\d+": "runs=4, failures=1, shrink_runs=2, overrides={'duration_s': 2}",
+    r"slewbench tune .*": r"\g<0> --tracker ideal --seeds 2",
     r"slewbench tune field-failure.*": r"\g<0> --runs 24",
     r"slewbench tune (?!field).*": r"\g<0> --runs 4 --set duration_s=1",
     r"slewbench run .*--out runs/poles.*": r"\g<0> --set duration_s=0.3",
     r"slewbench run .*--view.*": r"\g<0> --set duration_s=5",
+    r"slewbench run (?!.*--(no-report|view|program)).*": r"\g<0> --no-report",
+    r"slewbench emulate .*": r"\g<0> --set rig.camera={size_px=[320,240],fps=25}",
     r"slewbench (check|calibrate) .*": r"\g<0> --set rig.camera={size_px=[200,150],fps=15}",
+    r"slewbench calibrate .*": r"\g<0> --set rig.turntable.yaw.range_deg=[-30,30]",
 }
 Block = namedtuple("Block", "marks language text")
 
@@ -134,6 +136,7 @@ def shell(cli, spawn, on_free_ports, monkeypatch, request, require):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(map(is_run, blocks(page)))], ids=page_name
 )
+@pytest.mark.usefixtures("warm_worker", "short_baseline")
 def test_the_examples_run(page, shell, on_free_ports):
     for name, text in files(ROOT / "docs/guide/plugins.md").items():
         Path(name).write_text(text, "utf-8")

@@ -1,10 +1,8 @@
 import shlex
-from contextlib import nullcontext
 
 import pytest
 from typer.testing import CliRunner
 
-from slewbench.campaigns.executor import Executor
 from slewbench.cli import app
 
 SHORT = """\
@@ -67,17 +65,9 @@ def project(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.fixture(scope="session")
-def executor():
-    with Executor(jobs=1) as shared:
-        yield shared
-
-
 @pytest.fixture
-def slewbench_says(executor, monkeypatch):
-    """Runs a command line. All share one real worker, which takes a second to start."""
-
-    monkeypatch.setattr("slewbench.campaigns.campaign.Executor", lambda *_: nullcontext(executor))
+def slewbench_says(warm_worker):
+    """Runs a command line."""
 
     def invoke(line, status=0):
         result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)

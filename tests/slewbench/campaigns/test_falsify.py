@@ -1,6 +1,5 @@
 import json
 import tomllib
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 
 import slewbench
 from slewbench import InputError
-from slewbench.campaigns.executor import Executor
 from slewbench.campaigns.falsify.ranges import Space
 from slewbench.campaigns.falsify.sampler import GuidedSearch
 from slewbench.campaigns.falsify.shrink import Candidate
@@ -38,20 +36,10 @@ SCENARIO = """
 """
 
 
-@pytest.fixture(scope="module")
-def executor():
-    with Executor(jobs=1) as shared:
-        yield shared
-
-
 @pytest.fixture
-def drive(write, executor, monkeypatch, tmp_path):
-    """A scenario in the current folder. All tests share one worker, which is slow to start."""
+def drive(write, warm_worker, monkeypatch, tmp_path):
+    """A scenario in the current folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        "slewbench.campaigns.campaign.Executor",
-        lambda *_: nullcontext(executor),
-    )
     return write("drive.toml", SCENARIO).name
 
 

@@ -19,6 +19,7 @@ def run_pytest(*arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True).stdout
 
 
+@pytest.mark.usefixtures("short_baseline")
 def test_the_starter_project_passes_its_own_workflow(tmp_path, monkeypatch, slewbench_says):
     monkeypatch.chdir(tmp_path)
     slewbench_says("init --schemas --source git+https://example.invalid/slewbench@v1")

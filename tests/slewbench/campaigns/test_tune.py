@@ -25,6 +25,7 @@ PROPORTIONAL = """
             return [self.gain * (to - at) for to, at in zip(situation.bearing_deg, head)]
 """
 QUICK = ("--tracker", "ideal", "--runs", 20, "--seeds", 2, "--jobs", 1)
+pytestmark = pytest.mark.usefixtures("warm_worker")
 
 
 def test_bad_gains_are_mended_and_the_rest_of_the_rig_is_kept_unopened(cli, write, tmp_path):

@@ -153,8 +153,8 @@ def test_a_run_folder_starts_nothing(drive, cli, table):
     assert not list(Path().rglob("started"))
 
 
-def test_a_starter_project_for_a_program_passes_its_suite(cli, monkeypatch):
-    monkeypatch.setattr("slewbench.campaigns.defaults.BASELINE_SEEDS", 1)
+@pytest.mark.usefixtures("warm_worker", "short_baseline")
+def test_a_starter_project_for_a_program_passes_its_suite(cli):
     assert cli("init", "--program", "--jobs", 1).exit_code == 0
     words = ("suite", "scenarios", "--rig", "rig.toml", "--seeds", 1, "--jobs", 1, "--no-report")
     assert cli(*words).exit_code == 0
