@@ -29,6 +29,7 @@ import pytest
 import typer
 
 import slewbench
+from slewbench.campaigns.response import response
 from slewbench.cli import app
 from slewbench.hw.settings.rig import Rig
 from slewbench.scenarios.schema import Scenario
@@ -37,10 +38,11 @@ from slewbench.tracker.core.settings import dotted, parse
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMANDS = typer.main.get_command(app).commands
+FEW_FREQUENCIES = "1:6:3"
 SMALL = {
     r"slewbench suite .*": r"\g<0> --seeds 1",
     r"slewbench sweep .*": r"\g<0> --seeds 1 --set duration_s=0.2",
-    r"slewbench response .*": r"\g<0> --frequencies 1:6:3",
+    r"slewbench response .*": rf"\g<0> --frequencies {FEW_FREQUENCIES}",
     r"slewbench benchmark .*": r"\g<0> --seeds 2 --set duration_s=0.2",
     r"--samples \d+": "--samples 3",
     r"slewbench falsify .*": r"\g<0> --runs 8 --failures 1 --shrink-runs 2",
@@ -107,6 +109,7 @@ def on_free_ports():
 def shell(cli, spawn, on_free_ports, monkeypatch, request, require):
     """Runs one command as a reader would, but with no display."""
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(response.defaults, "FREQUENCIES", FEW_FREQUENCIES)  # for tune's margins
 
     def run(words, status=0):
         line = on_free_ports(shlex.join(words))
