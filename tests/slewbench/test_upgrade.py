@@ -110,8 +110,8 @@ def test_a_baseline_still_holds_its_scenario(answer):
 
 
 @since_0_2
-def test_a_baseline_of_all_the_bundled_scenarios_still_holds_each():
-    entries = read_baseline(Path("bundled-baseline.toml"))
+def test_a_baseline_of_all_the_bundled_scenarios_still_holds_each(tmp_path):
+    entries = read_baseline(tmp_path / "bundled-baseline.toml")
     assert len(entries) == 39
     for name, entry in entries.items():
         assert member(name, Job(scenario=name), entry, False).fingerprint == entry.fingerprint, name
