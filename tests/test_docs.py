@@ -36,7 +36,7 @@ from slewbench.scenarios.schema import Scenario
 from slewbench.tracker.core.settings import dotted, parse
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 FEW_FREQUENCIES = "1:6:3"
 SMALL = {
