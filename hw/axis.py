@@ -16,8 +16,9 @@ from slewbench.tracker.core.errors import InputError
 from slewbench.tracker.core.types import AXES, AxisReading, clamp
 
 NOTABLE_ZERO_ERROR_DEG = 1.0
-TOLD_SCALE_ERROR = 0.03
-"""What the guard allows for in a scale that was measured from the picture."""
+TOLD_SCALE_ERROR, CORRECTION_ERROR = 0.03, 0.2
+"""What the guard allows for in a scale that was measured from the picture, and for each factor of e
+by which it was last corrected."""
 NOTABLE_SHORTFALL, HELD_SCALE_ERROR = 1.2, 3.0
 
 
@@ -164,16 +165,16 @@ class Axis:
         """The axis really turns `factor` times as far as its angles have been saying."""
         if not self.check or not self.position.located:
             return
-        self._scale_key, self._scale_error = None, TOLD_SCALE_ERROR
+        self._scale_key = None
+        self._scale_error = TOLD_SCALE_ERROR + CORRECTION_ERROR * abs(math.log(factor))
         self.notices.pop("scale-in-doubt", None)
         if factor == 1:
             return
         self._scale *= factor
         offset_deg, readings = self._origin_deg * (1 - factor), self._readings
         self._gate.rescale(offset_deg, factor)
-        self._readings = Interpolator(self._model)
-        self._readings.read(offset_deg + factor * readings.read_deg, math.inf)
-        self.position.add(AxisReading(self.position.read_at_s, self._readings.read_deg, None))
+        readings.rescale(offset_deg, factor)
+        self.position.add(AxisReading(self.position.read_at_s, readings.read_deg, None))
         if self._table:
             self._table.rescale(factor)
         self.forget_motion()

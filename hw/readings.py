@@ -50,6 +50,15 @@ class Interpolator:
         self.angle_deg += self._model.angle_deg - self._modelled_deg
         self._modelled_deg = self._model.angle_deg
 
+    def rescale(self, offset_deg: float, factor: float) -> None:
+        """Angles from now on are `offset_deg` plus `factor` times what they would have been."""
+        self.angle_deg = offset_deg + factor * self.angle_deg
+        self.read_deg = offset_deg + factor * self.read_deg
+        self._smallest_deg = [factor * each for each in self._smallest_deg]
+        self.count_deg = min(factor * self.count_deg, COARSEST_DEG)
+        self._model.down_deg *= factor
+        self._model.up_deg *= factor
+
     def read(self, angle_deg: float, head_moved_at_s: float) -> None:
         """Take a reading. Some are refreshed only while both axes rest."""
         model = self._model
@@ -100,6 +109,8 @@ class SpeedMeter:
         legs = self._model.legs
         if MAX_BACKTRACK * (modelled_deg := abs(sum(legs.values()))) > sum(map(abs, legs.values())):
             self._table.limit(legs, (count_deg + self._backlash_deg) / modelled_deg)
+        else:  # travel to and fro sets no limit, now or later
+            self.restart()
 
     def changed(self, readings: Interpolator, gap_s: float, paused: bool) -> None:
         """The reading has just changed, `gap_s` after the one before, perhaps during a pause."""

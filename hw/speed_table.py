@@ -117,8 +117,12 @@ class SpeedTable:
         """The axis went less than `ratio` times as far as these legs should have taken it."""
         weights, modelled = self._shares(legs)
         likely = modelled + max(math.log(ratio) - BOUND_SIGMAS * LIMIT_SIGMA, 0.0)
-        if weights @ self._covariance @ weights > LIMIT_SIGMA**2 / 2:
-            self._correct(weights, likely - float(weights @ self._mean), LIMIT_SIGMA**2)
+        error, shared = likely - float(weights @ self._mean), self._covariance @ weights
+        if weights @ shared > LIMIT_SIGMA**2 / 2:
+            self._correct(weights, error, LIMIT_SIGMA**2)
+        elif error < 0:  # a tighter limit lowers the speeds, and makes them no surer
+            self._mean += error * shared / (weights @ shared)
+            self._update()
 
     def rescale(self, factor: float) -> None:
         """All that was measured was too small by this factor."""

@@ -89,8 +89,11 @@ def test_a_wrong_count_scale_passes_no_limit_and_can_be_corrected(cable, counts)
     loop = Loop(cable, "visca", {"options": {"counts_per_deg": [counts, counts]}}).hold(100, 5)
     loop.head.rescale(0, 14.4 / counts, loop.cable.env.now)
     loop.hold(100, 4)
+    assert 14 < max(loop.path_deg) < 20  # a large correction may itself be some way out
+    loop.head.rescale(0, 1.0, loop.cable.env.now)
+    loop.hold(100, 2)
     assert 8 < loop.peak_deg_s < 10.15
-    assert 16 < max(loop.path_deg) < 20
+    assert 18 < max(loop.path_deg) < 20
     assert loop.read_deg == pytest.approx(loop.path_deg[-1], abs=0.3)
 
 

@@ -24,15 +24,13 @@ CIRCLING = {
 )
 def test_an_object_that_circles_the_head_three_times_stays_in_view(head):
     keys = CIRCLING | {f"rig.turntable.{key}": value for key, value in head.items()}
-    # A car that never changes its look, at a steady lag, can be taken for an overlay and tested.
-    keys["rig.camera.moving_base"] = "onvif" in head.values()
     result = slewbench.run(overrides=keys, tracker="ideal")
     yaw_deg, car_deg = result.frames["true_yaw_deg"], result.frames["car_yaw_deg"]
     assert (result.error, result.breaches) == (None, [])
-    assert "impossible-reading" not in [event.kind for event in result.events]
+    assert not {"impossible-reading", "test-moves"} & {event.kind for event in result.events}
     assert result.metrics["in_view_fraction"] == 1
     assert (yaw_deg[-1], car_deg[-1]) == pytest.approx((-1080, -1080), abs=3)
-    assert result.frames["head_yaw_deg"][-1] == pytest.approx(yaw_deg[-1], abs=0.5)
+    assert abs(np.median((result.frames["head_yaw_deg"] - yaw_deg)[-30:])) < 0.25
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Corners of a still scene, found in one frame and matched in another by Lucas-Kanade flow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
@@ -15,6 +15,8 @@ EDGE_SHARE = 0.04
 """A patch with less than this of its detail across its main direction can slide along an edge."""
 MAX_MISMATCH = 0.7
 """Of a patch's own contrast. Two patches of pure noise differ by 1.4 times theirs."""
+PEAKS, PEAK_SIGMA_PX, PEAK_RADIUS_PX = 3, 1.0, 8
+"""A turn spreads its peak, as it shifts the edges of a picture further than the middle."""
 
 
 def detail_of(grey: Image, binning: int) -> Image:
@@ -27,9 +29,19 @@ def detail_of(grey: Image, binning: int) -> Image:
     return np.asarray(np.clip(128.5 + CONTRAST * (ratio - 1), 0, 255), np.uint8)
 
 
-def gross_shift_px(before: Image, after: Image) -> Array:
-    """Between two pictures of detail, when the shift is too far for optical flow to find."""
-    return np.array(cv2.phaseCorrelate(*(each - np.float32(128) for each in (before, after)))[0])
+def gross_shifts_px(before: Image, after: Image) -> Iterator[Array]:
+    """Between two pictures of detail, when the shift is too far for optical flow to find.
+
+    The peaks of their phase correlation, highest first: a large object or an overlay has its own.
+    """
+    first, second = (np.fft.rfft2(each - np.float32(128)) for each in (before, after))
+    cross = second * first.conj()
+    sharp = np.fft.fftshift(np.fft.irfft2(cross / (np.abs(cross) + 1), before.shape))
+    surface = cv2.GaussianBlur(sharp, (0, 0), PEAK_SIGMA_PX)
+    for _ in range(PEAKS):
+        *_, at_px = cv2.minMaxLoc(surface)
+        yield np.subtract(at_px, np.array(before.shape[::-1]) // 2, dtype=float)
+        cv2.circle(surface, at_px, PEAK_RADIUS_PX, (0,), cv2.FILLED)
 
 
 class KeyFrame:

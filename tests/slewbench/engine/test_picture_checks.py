@@ -59,6 +59,14 @@ def test_a_freeze_that_is_not_bit_identical_stops_the_head(travel, scene, habit,
     assert travel_deg.max() < 3
 
 
+def test_a_freeze_cancels_the_moves_that_a_head_has_queued(travel):
+    freeze = {"kind": "frozen-frames", "at_s": 1.5, "noise_levels": 2}
+    keys = {"rig.turntable.protocol": "grbl", "car.speed_m_s": 1.2, "faults": [freeze]}
+    result, travel_deg = travel(keys, 1.5)
+    assert result.cause == "frozen-camera"
+    assert travel_deg.max() < 3
+
+
 def test_tracking_goes_on_after_a_noisy_freeze(travel):
     freeze = {"kind": "frozen-frames", "at_s": 1.2, "duration_s": 0.6, "noise_levels": 2}
     result, _ = travel({"faults": [freeze]})
@@ -150,6 +158,13 @@ def test_a_head_that_turns_further_than_it_counts_keeps_its_range(travel, scale)
     result, travel_deg = travel(COUNTING | gearing)
     assert result.error is None
     assert 10 < travel_deg[0] < 12
+
+
+def test_a_large_scale_is_acted_on_before_a_limit_that_is_near(travel):
+    keys = {"truth.turntable.yaw.gear_ratio": 3, "truth.turntable.yaw.overtravel_deg": 90}
+    result, _ = travel(COUNTING | keys | {"rig.turntable.yaw.range_deg": [-7, 7]})
+    assert result.error is None
+    assert result.metrics["travel_margin_deg"] > 0
 
 
 def test_a_lens_wider_than_believed_never_widens_the_range(travel):

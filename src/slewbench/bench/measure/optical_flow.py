@@ -12,7 +12,7 @@ import numpy as np
 
 from slewbench.hw.settings.rig import CameraSettings
 from slewbench.tracker.core.types import Array, Box, Image
-from slewbench.tracker.vision.corners import WINDOW_PX, KeyFrame, detail_of, gross_shift_px
+from slewbench.tracker.vision.corners import WINDOW_PX, KeyFrame, detail_of, gross_shifts_px
 
 MAX_WORKING_PX = 480
 """Wider pictures are binned, which costs no accuracy that matters and keeps up with the camera."""
@@ -68,7 +68,7 @@ class CornerTracker:
         if len(self._corners) >= MIN_CORNERS:
             if self._match(detail, self._rate_px_s * gap_s, arrived_at_s):
                 return
-            if self._match(detail, gross_shift_px(self._detail_seen, detail), arrived_at_s):
+            if self._match(detail, next(gross_shifts_px(self._detail_seen, detail)), arrived_at_s):
                 return
         if gap_s > GIVE_UP_S:
             self.breaks += self.frames > 1

@@ -1,5 +1,6 @@
 """From how the picture answers each axis to the fault, and any rival that moves alike."""
 
+import cmath
 import math
 from enum import Enum
 
@@ -11,11 +12,16 @@ from slewbench.tracker.core.errors import RigFault
 from slewbench.tracker.core.history import HeadHistory
 from slewbench.tracker.core.types import AXES
 
-SIGMAS, LEAST_GAIN, STILL_GAIN = 3.0, 0.12, 0.35
-NAMING_SIGMAS = 1.5
-"""Once there is surely a fault, less evidence will do to choose among them."""
+SIGMAS, LEAST_GAIN, STILL_GAIN, USUAL_GAIN = 3.0, 0.12, 0.35, 0.7
+"""A wrong lens or scale seldom makes the gain less than the usual."""
+HINT_SIGMAS = 2.1
 ALONG_DEG, OPPOSITE_DEG = 60.0, 135.0
-SAME_ROLL_DEG, INDEPENDENT = 50.0, 0.65
+SOUND = (0, 0)
+WIRINGS = {SOUND: 0.0, (180, 0): 0.0, (0, 180): 0.0, (90, -90): 1.0, (-90, 90): 1.0}
+WIRINGS |= {(roll, roll): 1.5 for roll in (90, -90, 180)}
+"""How far from its own way each axis moves the picture, and a penalty for being less likely."""
+SURE_MISFIT, CLEAR_MISFIT = 14.0, 6.0
+"""Differences of chi-squared: to end a run on, and to tell one wiring from another."""
 FEEDBACK_SPAN_S, BETTER_FIT, LEAST_MISFIT_DEG = 1.5, 0.5, 0.15
 _SEE_CHECK = "`slewbench check` gives the lines for the rig file."
 
@@ -47,43 +53,70 @@ def way_of(axis: int, response: Response | None, sigmas: float = SIGMAS) -> Way:
     )
 
 
-def _is_surely_not_along(axis: int, response: Response | None) -> bool:
-    assert response
-    return response.gain[axis] + 2 * response.sigma < 0.7 * min(math.hypot(*response.gain), 1.0)
+def misfits(responses: list[Response | None]) -> dict[tuple[int, int], float]:
+    """Chi-squared of each wiring. The gain may be any from the usual up."""
+
+    def misfit(axis: int, response: Response, way_deg: float) -> float:
+        gain = cmath.rect(
+            math.hypot(*response.gain), math.radians(roll_deg(axis, response) - way_deg)
+        )
+        return (max(USUAL_GAIN - gain.real, 0.0) ** 2 + gain.imag**2) / response.sigma**2
+
+    return {
+        ways_deg: penalty
+        + sum(misfit(axis, each, ways_deg[axis]) for axis, each in enumerate(responses) if each)
+        for ways_deg, penalty in WIRINGS.items()
+    }
+
+
+def margin(axis: int, responses: list[Response | None]) -> float:
+    """By how much the best wiring in which this axis is right fits better than any other."""
+    fits = misfits(responses)
+    right, wrong = (
+        min(misfit for ways_deg, misfit in fits.items() if (ways_deg[axis] == 0) == is_right)
+        for is_right in (True, False)
+    )
+    return wrong - right
+
+
+def is_right(axis: int, responses: list[Response | None]) -> bool:
+    along = way_of(axis, responses[axis], HINT_SIGMAS) is Way.ALONG
+    return along and (
+        margin(axis, responses) > CLEAR_MISFIT or way_of(axis, responses[axis]) is Way.ALONG
+    )
+
+
+def is_named(responses: list[Response | None]) -> bool:
+    """Whether one wiring fits clearly better than all others."""
+    best, second, *_ = sorted(misfits(responses).values())
+    return second - best > CLEAR_MISFIT
 
 
 def miswiring(responses: list[Response | None]) -> RigFault | None:
-    ways = [way_of(axis, response) for axis, response in enumerate(responses)]
-    if not any(
-        way in (Way.ACROSS, Way.OPPOSITE) and _is_surely_not_along(axis, responses[axis])
-        for axis, way in enumerate(ways)
-    ):
-        return None
-    ways = [way_of(axis, each, NAMING_SIGMAS) for axis, each in enumerate(responses)]
-    rolls_deg = [
+    fits = misfits(responses)
+    best = min(fits, key=fits.__getitem__)
+    astray = [
         roll_deg(axis, response)
         for axis, response in enumerate(responses)
-        if response and ways[axis] in MOVING
+        if response and way_of(axis, response, HINT_SIGMAS) in (Way.ACROSS, Way.OPPOSITE)
     ]
-    if len(rolls_deg) == 2 and abs(math.cos(math.radians(np.diff(rolls_deg)[0]))) < INDEPENDENT:
-        return None  # no wiring makes both axes move the picture along one line
-    if len(rolls_deg) == 2 and abs(math.remainder(np.diff(rolls_deg)[0], 360)) < SAME_ROLL_DEG:
-        rival = (
-            "the motors are swapped and one is reversed"
-            if Way.ACROSS in ways
-            else "both axes are reversed"
-        )
+    # If no wiring fits much better than the right one, it is not the wiring that is wrong.
+    if not astray or fits[SOUND] < max(fits[best] + SURE_MISFIT, 2 * fits[best]):
+        return None
+    if best[0] == best[1]:
+        rival = "both axes are" if best[0] == 180 else "the motors are swapped and one is"
         return RigFault(
-            f"The camera is rolled: the picture moves about {abs(round(rolls_deg[0] / 10) * 10)}° "
-            f"from the way that the head turns. If the picture is upright, {rival}. {_SEE_CHECK}",
+            f"The camera is rolled: the picture moves about {abs(round(astray[0], -1)):.0f}° from "
+            f"the way that the head turns. If the picture is upright, {rival} reversed. "
+            + _SEE_CHECK,
             "rolled-camera",
         )
-    if Way.ACROSS in ways:
-        rival = "" if len(rolls_deg) == 2 else ", unless the camera is on its side"
+    if 180 not in best:
+        rival = "" if is_named(responses) else ", unless the camera is on its side"
         return swapped(f"each axis moves the picture as the other should{rival}")
-    rival = "mirrored" if len(rolls_deg) == 2 else "mirrored or upside down"
+    rival = "mirrored" if is_named(responses) else "mirrored or upside down"
     return wrong_way(
-        AXES[ways.index(Way.OPPOSITE)],
+        AXES[best.index(180)],
         f"and its potentiometer's too if it has one; or if the picture is {rival}, set camera.flip",
     )
 
@@ -111,14 +144,8 @@ def feedback_is_crossed(history: HeadHistory) -> bool:
         )
         return math.hypot(*each)
 
-    # One axis at fault is likelier than crossed plugs, and both at once are less likely.
-    one_deg = min(
-        math.hypot(
-            np.std(pots_deg[1 - axis] - steps_deg[1 - axis]),
-            min(np.std(pots_deg[axis] - gain * steps_deg[axis]) for gain in (-1, 0)),
-        )
-        for axis in (0, 1)
-    )
+    # Crossed plugs leave neither potentiometer following its own steps.
+    one_deg = math.sqrt(2) * np.std(pots_deg - steps_deg, axis=1).min()
     crossed_deg = misfit_deg((1, 0), (-1, 1))
     clear = one_deg > LEAST_MISFIT_DEG and crossed_deg < BETTER_FIT * one_deg
     return clear and BETTER_FIT * crossed_deg < misfit_deg((0, 1), (-1, 1))

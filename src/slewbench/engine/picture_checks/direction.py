@@ -2,7 +2,7 @@
 
 import math
 
-from slewbench.engine.picture_checks.causes import NAMING_SIGMAS, Way, way_of
+from slewbench.engine.picture_checks.causes import is_right, margin
 from slewbench.engine.picture_checks.frames import Snapshot, Turns, least_turn_deg
 from slewbench.engine.picture_checks.object_motion import ObjectMotion
 from slewbench.engine.runner import Runner
@@ -14,6 +14,8 @@ AGREED_DEG = 3.0
 """The turn that verifies it, where nothing does so at once."""
 ESCAPE_SHARE = 0.6
 """An object that leaves the centre this fast, for the head's rate, is not being followed."""
+LEANING_MISFIT = 2.0
+"""A fit that leans this far either way overrules that."""
 SLOW_LINK_S = 0.15
 MAX_BARE, FIT_SPAN_S, FORGET = 3, 1.0, 0.1
 
@@ -85,10 +87,11 @@ class DirectionCheck:
         if alone and not other_verified and math.hypot(*now_deg) > math.hypot(*before_deg):
             aside_deg = abs(now_deg[1 - axis] - before_deg[1 - axis])
             escapes |= aside_deg > ESCAPE_SHARE * own_deg
-        response = self._motion.responses(t_s - FIT_SPAN_S)[axis]
-        if way_of(axis, response) is Way.ALONG:
-            self._agree(AGREED_DEG)
-        elif escapes or way_of(axis, response, NAMING_SIGMAS) is Way.OPPOSITE:
+        responses = self._motion.responses(t_s - FIT_SPAN_S)
+        lean = margin(axis, responses)
+        if is_right(axis, responses):
+            self._agree(2 * own_deg)
+        elif lean < (LEANING_MISFIT if escapes else -LEANING_MISFIT):
             # Never on one turn alone, as an object that pulls away looks like this at first.
             self._contradict(clamp(own_deg / OBJECT_DEG, self._least_doubt, 0.5))
         else:  # weakly, as the object may happen to go the way that the head does

@@ -1,10 +1,10 @@
-"""Stop, turn each axis a little by itself, and see what the picture does."""
+"""Test moves: turn each axis a little, and see what the picture does."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import NamedTuple
 
-from slewbench.engine.picture_checks.causes import Way, way_of
+from slewbench.engine.picture_checks.causes import is_named, is_right, miswiring
 from slewbench.engine.picture_checks.frames import Snapshot, least_turn_deg
 from slewbench.engine.picture_checks.object_motion import ObjectMotion, Response
 from slewbench.engine.runner import Runner
@@ -13,7 +13,10 @@ from slewbench.tracker.core.types import AXES, STILL, YawPitch, clamp
 VIEW_SHARE, MOVE_DEG = 1 / 12, 1.3
 MOVE_S, MAX_MOVE_S, MAX_REST_S = 0.18, 1.5, 2.0
 REST_S, SETTLE_S = 0.12, 0.3
-"""A background is given longer, as it does not drive out of the picture meanwhile."""
+LEGS = ((1, 1), (1, -1), (-1, -1), (-1, 1))
+"""The directions of the first suspect and of the other axis, round a lap of the dither."""
+LEG_S, DITHER_LAPS, DITHER_VIEW_SHARE, DITHER_DEG, GONE_S = 0.16, 3, 1 / 8, 2.0, 0.4
+"""Two legs outlast any delay that is allowed for, which could else pass for a reversal."""
 LEAD_UP_S = 1.0
 BACKGROUND_SIGMA, UNTRIED_DOUBT = 0.04, 1.7
 Steps = Generator[YawPitch, Snapshot, None]
@@ -29,35 +32,31 @@ class Outcome(NamedTuple):
     """Before the first move and after each."""
 
 
-def experiment(
+def single_moves(
     runner: Runner,
     motion: ObjectMotion,
     background: list[Response | None],
     suspects: list[int],
     ways: YawPitch,
-    bare: bool,
 ) -> Generator[YawPitch, Snapshot, Outcome]:
-    """`ways` gives each axis's direction by its sign. The first suspect axis goes first.
+    """Each axis by itself, between rests. `ways` gives their directions by its signs.
 
-    `background` is filled in as it is measured.
+    The first suspect axis goes first. `background` is filled in as it is measured.
     """
     suspect = suspects[0]
     frame = yield STILL
     since_s = frame.t_s - LEAD_UP_S
-    # With no background, the object must not be given time to leave the picture.
-    before, steady = (frame, False) if bare else (yield from _rest(runner, frame, bare))
+    before, steady = yield from _rest(runner, frame)
     rests, tried = [before], [False, False]
     for axis in (suspect, 1 - suspect, suspect):
         if rests[2:] and (background[axis] or not background[1 - axis]):
             break  # a third move is for a background that showed only the second
-        fitted = motion.responses(since_s)
-        if all(way_of(each, fitted[each]) is Way.ALONG for each in suspects):
+        if _are_right(suspects, motion.responses(since_s)):
             tried = [True, True]
             break
         frame = yield from move(runner, before, axis, ways[axis], move_deg(runner, axis))
-        # What the object did before the move may have been the cause of what the head did.
         tried[axis] = motion.latest_s >= frame.t_s
-        after, settled = yield from _rest(runner, frame, bare)
+        after, settled = yield from _rest(runner, frame)
         read_deg = before.read_until(after)[axis]
         alone = abs(before.read_until(after)[1 - axis]) < abs(read_deg) / 4
         seen = steady and settled and alone and abs(read_deg) > move_deg(runner, axis) / 2
@@ -66,11 +65,49 @@ def experiment(
             background[axis] = Response(gain, BACKGROUND_SIGMA)
         before, steady = after, settled
         rests.append(after)
-    tracked = [
+    return Outcome(background, _discounted(motion.responses(since_s), tried), rests)
+
+
+def dither(
+    runner: Runner,
+    motion: ObjectMotion,
+    suspects: list[int],
+    ways: YawPitch,
+    asked_deg_s: Callable[[], YawPitch],
+) -> Generator[YawPitch, Snapshot, Outcome]:
+    """Both axes to and fro at once, for a bare scene, until the object's path tells the wiring.
+
+    The object would leave the picture during rests. An axis that is no suspect also follows it.
+    """
+    camera, began_s = runner.rig.camera, runner.now_s
+    leg_s = math.ceil(max(LEG_S, runner.abilities.exchange_s) * camera.fps) / camera.fps
+    rate_deg_s = min(DITHER_VIEW_SHARE * camera.hfov_deg, DITHER_DEG) / (2 * leg_s)
+    since_s, fitted, gone = began_s - LEAD_UP_S, list[Response | None]([None, None]), False
+    for count, signs in enumerate(LEGS * DITHER_LAPS, 1):
+        while runner.now_s < began_s + count * leg_s - 0.5 / camera.fps:
+            frame = yield YawPitch._make(
+                math.copysign(rate_deg_s, ways[axis]) * signs[axis != suspects[0]]
+                + asked_deg_s()[axis] * (axis not in suspects)
+                for axis in (0, 1)
+            )
+            gone = frame.t_s - motion.latest_s > GONE_S
+        tried = motion.latest_s > began_s + leg_s + runner.abilities.command_delay_s
+        fitted = _discounted(motion.responses(since_s), [tried] * 2)
+        if gone or _are_right(suspects, fitted) or (miswiring(fitted) and is_named(fitted)):
+            break
+    return Outcome([None, None], fitted, [])
+
+
+def _are_right(axes: list[int], responses: list[Response | None]) -> bool:
+    return all(is_right(axis, responses) for axis in axes)
+
+
+def _discounted(fitted: list[Response | None], tried: list[bool]) -> list[Response | None]:
+    """What the object did before a test move may have been the cause of what the head did."""
+    return [
         fit and fit._replace(sigma=fit.sigma * (1 if was_tried else UNTRIED_DOUBT))
-        for fit, was_tried in zip(motion.responses(since_s), tried, strict=True)
+        for fit, was_tried in zip(fitted, tried, strict=True)
     ]
-    return Outcome(background, tracked, rests)
 
 
 def next_rates(steps: Steps, frame: Snapshot) -> YawPitch | None:
@@ -111,9 +148,7 @@ def move(
     return frame
 
 
-def _rest(
-    runner: Runner, frame: Snapshot, bare: bool
-) -> Generator[YawPitch, Snapshot, tuple[Snapshot, bool]]:
+def _rest(runner: Runner, frame: Snapshot) -> Generator[YawPitch, Snapshot, tuple[Snapshot, bool]]:
     """A frame at rest, and whether the background was seen to be still in it."""
     still_deg = least_turn_deg(runner.rig.camera) / 8
     first = last = frame
@@ -123,8 +158,6 @@ def _rest(
         frame = yield STILL
         if math.dist(frame.head_deg, last.head_deg) > still_deg:
             last = frame
-    if bare:
-        return frame, False
     for _ in range(2):
         last = frame
         while frame.t_s - last.t_s < SETTLE_S / 2:

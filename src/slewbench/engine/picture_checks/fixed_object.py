@@ -1,23 +1,28 @@
 """Whether the tracked thing is fixed in the picture, as an overlay or dirt on the glass is.
 
 Pursuit also holds a box still: at the centre, or a little off it at a steady rate. It does not hold
-one off the centre while the head gathers speed, nor any, to the pixel, at the head's top rate.
+one off the centre while the head gathers speed, and seldom one at the head's top rate. What is in
+doubt is tried by slowing the head: an object in the scene then gets ahead at once.
 """
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 import cv2
 
 from slewbench.engine.picture_checks.frames import Snapshot
+from slewbench.engine.runner import Runner
 from slewbench.hw.settings.rig import Rig
 from slewbench.tracker.core.types import Box, YawPitch
 
-SPAN_DEG, STEP_DEG, SATURATED_DEG = 5.0, 1.0, 7.0
+SPAN_DEG, CLEARED_SPAN_DEG, STEP_DEG, SATURATED_DEG = 4.0, 8.0, 1.0, 7.0
+"""The turn over which a box must keep its place: at first, and once slowing has cleared one."""
+LAG_SHARE, MAX_SLOWED_S = 1 / 40, 2.0
+"""Of the view: how far the head falls behind, when it is slowed."""
 OFF_CENTRE_SHARE, FAR_SHARE, WANDER_SHARE, TOP_RATE_SHARE = 1 / 40, 1 / 8, 1 / 50, 0.98
-PINNED_SHARE, STUCK_PX, REACH_PX, LEAST_MATCH = 1 / 300, 0.1, 6, 0.4
-"""Of the picture's width, and for a box that does not move at all."""
+PINNED_SHARE, STEADY_SHARE, REACH_PX, LEAST_MATCH = 1 / 300, 1 / 100, 6, 0.4
+"""Of the picture's width: how far the pixels may move, or else the box."""
 MOST_PATCH_PX = 96
 
 
@@ -25,7 +30,7 @@ class FixedObjectCheck:
     """Keeps frames at even steps of the head's travel."""
 
     def __init__(self, rig: Rig) -> None:
-        self._size_px = rig.camera.size_px
+        self._size_px, self._span_deg = rig.camera.size_px, SPAN_DEG
         self._tops_deg_s = [TOP_RATE_SHARE * axis.max_rate_deg_s for axis in rig.turntable.axes]
         self._unsaturated_deg = 0.0
         """The travel at which the head was last asked for less than its top rate."""
@@ -52,7 +57,7 @@ class FixedObjectCheck:
         if samples and turn_deg < STEP_DEG:
             return False
         samples.append((travel_deg + turn_deg, frame))
-        while len(samples) > 1 and samples[-1][0] - samples[1][0] >= SPAN_DEG:
+        while len(samples) > 1 and samples[-1][0] - samples[1][0] >= self._span_deg:
             samples.popleft()
         rate_deg_s = turn_deg and turn_deg / (frame.t_s - last.t_s)
         stayed = math.dist((samples[0][1].box or box).centre, box.centre) < WANDER_SHARE * width_px
@@ -65,17 +70,34 @@ class FixedObjectCheck:
             or (gathered_speed and offset_px > OFF_CENTRE_SHARE * width_px)
             or (not saturated_deg and offset_px > FAR_SHARE * width_px)
         )
-        if not unlike_pursuit or samples[-1][0] - samples[0][0] < SPAN_DEG:
+        if not unlike_pursuit or samples[-1][0] - samples[0][0] < self._span_deg:
             return False
         return is_pinned(box, [each for _, each in samples], self._size_px)
 
+    def slow_down(self, runner: Runner, first: Snapshot) -> Generator[YawPitch, Snapshot, bool]:
+        """Whether the box still keeps its place, once an object would surely have got ahead."""
+        rates_deg_s, abilities, frame = runner.history.rates_deg_s, runner.abilities, first
+        halved_deg_s = YawPitch._make(rate / 2 for rate in rates_deg_s)
+        lag_deg = LAG_SHARE * first.lens.hfov_deg
+        lag_deg_s = max(math.hypot(*halved_deg_s), lag_deg / MAX_SLOWED_S)
+        limits = abilities.narrowed(runner.rig.turntable.limits)
+        ramp_s = lag_deg_s / min(axis.max_accel_deg_s2 for axis in limits)
+        resume_s = runner.now_s + max(lag_deg / lag_deg_s, ramp_s) + abilities.exchange_s / 2
+        while frame.t_s < resume_s + ramp_s + abilities.exchange_s + abilities.command_delay_s:
+            frame = yield halved_deg_s if runner.now_s < resume_s else rates_deg_s
+            if not (frame.box and is_pinned(frame.box, [first, frame], self._size_px)):
+                self._span_deg, self._slowest_deg_s = CLEARED_SPAN_DEG, math.inf
+                return False
+        return True
+
 
 def is_pinned(box: Box, frames: Sequence[Snapshot], size_px: tuple[int, int]) -> bool:
-    """Whether the pixels in a box are at the same place in all the frames, or a stuck box is.
+    """Whether a box is at the same place in all the frames, or the pixels in it are.
 
-    A tracker wanders over changing digits, so it is the pixels that are compared.
+    The scene shows through dirt, and a tracker wanders over changing digits.
     """
-    if all(frame.box and math.dist(frame.box.centre, box.centre) < STUCK_PX for frame in frames):
+    steady_px = STEADY_SHARE * size_px[0]
+    if all(frame.box and math.dist(frame.box.centre, box.centre) < steady_px for frame in frames):
         return True
     sides_px = (min(max(side, 2 * REACH_PX) + 2 * REACH_PX, MOST_PATCH_PX) for side in box[2:])
     around = Box.around(*box.centre, *sides_px).bounds(*size_px)

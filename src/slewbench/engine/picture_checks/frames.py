@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from slewbench.hw.settings.rig import CameraSettings, Rig
 from slewbench.tracker.core.lens import Lens
 from slewbench.tracker.core.pixels import Levels
 from slewbench.tracker.core.types import STILL, Array, Bounds, Box, Image, YawPitch, clamp
-from slewbench.tracker.vision.corners import KeyFrame, detail_of, gross_shift_px
+from slewbench.tracker.vision.corners import KeyFrame, detail_of, gross_shifts_px
 
 VIEW_SHARE, MAX_TURN_DEG, TURN_PX = 1 / 60, 0.4, 2.5
 """The least turn worth judging: a share of the view, or less, but one that shifts some pixels."""
@@ -132,11 +133,9 @@ class Snapshot:
         detail = _magnified(later._detail, lens.zoom / later.lens.zoom)
         # The readings are no guide to the shift, as they are what is being checked.
         read_px = math.radians(math.dist(self.head_deg, later.head_deg)) * lens.focal_px
-        if read_px < FLOW_REACH_PX * self._binning and (
-            turn_deg := self._seen_near(detail, np.zeros(2))
-        ):
-            return turn_deg
-        return self._seen_near(detail, gross_shift_px(key.detail, detail))
+        near = [np.zeros(2)] * (read_px < FLOW_REACH_PX * self._binning)
+        shifts_px = chain(near, gross_shifts_px(key.detail, detail))
+        return next(filter(None, (self._seen_near(detail, each) for each in shifts_px)), None)
 
     def _seen_near(self, detail: Image, shift_px: Array) -> YawPitch | None:
         key, lens = self._key, self.lens

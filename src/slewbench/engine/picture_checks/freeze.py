@@ -18,8 +18,8 @@ PROBE_PX, MOVED_PX = 8, 2.0
 CELLS_ACROSS, PATCH_CELLS = 160, (12, 24)
 FAINTEST, COARSEST, NOISE_MULTIPLE = 2.0, 6.0, 4.0
 """A cell has changed by more than a multiple of the usual change, held between these levels."""
-LEAST_CELLS, UNCHANGED_SHARE, THAWED_SHARE, BARE_SHARE = 12, 0.25, 0.45, 0.6
-"""Of the cells that should have changed. Encoding again stirs many of a bare picture's few."""
+LEAST_CELLS, UNCHANGED_SHARE, CHANCE_SIGMAS = 12, 0.25, 2.0
+"""Of the cells that should have changed. Encoding again stirs some, and by chance most of a few."""
 TEXTURED_SHARE, TEXTURED_BLOCKS = 0.03, 10
 CHANGED_SHARE, CLOCK_BLOCKS = 0.01, 3
 SHIFTED_CELLS, BANDS = 0.08, 7
@@ -89,12 +89,11 @@ class FreezeCheck:
             frame.grey(patch, view.drawn if _holds(view.region, patch) else None), cell_px
         )
         due, changed = self._changes(old, new, frame, patch)
-        due_count = np.count_nonzero(due)
-        share = THAWED_SHARE if self.frozen or self._waiting else UNCHANGED_SHARE
-        if due_count >= LEAST_CELLS and np.count_nonzero(changed) > share * due_count:
+        has_detail = np.count_nonzero(due) >= LEAST_CELLS
+        if has_detail and _differs(due, changed, surely=self.frozen or self._waiting):
             self.revive(frame)
         elif must_decide or not self._waiting:
-            self._judge_whole(frame, bool(aim and due_count >= LEAST_CELLS), must_decide)
+            self._judge_whole(frame, bool(aim and has_detail), must_decide)
         self._kept = patch, new if self.live is frame else old
 
     def revive(self, frame: Snapshot) -> None:
@@ -106,7 +105,7 @@ class FreezeCheck:
         due, changed = self._changes(old, new, frame, Bounds(0, 0, *self._camera.size_px))
         textured = _blocks(due, TEXTURED_SHARE) >= TEXTURED_BLOCKS
         widely = not on_object or _blocks(changed, CHANGED_SHARE) > CLOCK_BLOCKS
-        differs = changed.sum() > (UNCHANGED_SHARE if textured else BARE_SHARE) * due.sum()
+        differs = _differs(due, changed, surely=not textured)
         if (widely and differs) or (textured and _shift_cells(old, new) > SHIFTED_CELLS):
             self.revive(frame)
         elif not self.frozen:
@@ -148,6 +147,12 @@ class FreezeCheck:
             cells = np.divide((x - bounds.left, y - bounds.top, w, h), self._cell_px) - (1, 1, 0, 0)
             Box(*cells.tolist()).bounds(*due.shape[::-1]).crop(due)[:] = False
         return due, due & (change > level)
+
+
+def _differs(due: Image, changed: Image, surely: bool) -> bool:
+    count = np.count_nonzero(due)
+    by_chance = UNCHANGED_SHARE * count + surely * CHANCE_SIGMAS * math.sqrt(count)
+    return bool(np.count_nonzero(changed) > by_chance)
 
 
 def _holds(outer: Bounds, inner: Bounds) -> bool:

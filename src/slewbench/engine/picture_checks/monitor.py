@@ -14,7 +14,13 @@ from typing import Literal
 from slewbench.engine.picture_checks import causes
 from slewbench.engine.picture_checks.causes import MOVING, Way, way_of
 from slewbench.engine.picture_checks.direction import DirectionCheck
-from slewbench.engine.picture_checks.experiment import Outcome, Steps, experiment, next_rates
+from slewbench.engine.picture_checks.experiment import (
+    Outcome,
+    Steps,
+    dither,
+    next_rates,
+    single_moves,
+)
 from slewbench.engine.picture_checks.fixed_object import FixedObjectCheck, is_pinned
 from slewbench.engine.picture_checks.frames import Backlash, Snapshot, least_turn_deg
 from slewbench.engine.picture_checks.object_motion import ObjectMotion, Response, TemplateFollower
@@ -64,7 +70,7 @@ class PictureChecks:
         self._only_counts = [
             self._rides and not (has or runner.abilities.knows_zero) for has in self._has_pot
         ]
-        self._motion, self._fixed = ObjectMotion(rig, runner.history), FixedObjectCheck(rig)
+        self._motion, self._fixed = ObjectMotion(runner), FixedObjectCheck(rig)
         self._directions = [DirectionCheck(axis, runner, self._motion) for axis in (0, 1)]
         self._scales = {
             axis: ScaleCheck(axis, runner, self._only_counts[axis])
@@ -173,12 +179,13 @@ class PictureChecks:
         if seen is not None:
             self._aim = seen.box if seen.state is State.TRACKING else None
             return self._aim
-        self._aim = Box(0, 0, *self._camera.size_px)  # the client may be holding anything
         if chosen and self._rides:
             self._follower = TemplateFollower(frame, chosen, self._camera.size_px)
         if all(check.verified or check.has_background for check in self._directions):
             self._follower = None
-        return self._follower.find(frame) if self._follower else None
+        box = self._follower.find(frame) if self._follower else None
+        self._aim = box or Box(0, 0, *self._camera.size_px)  # the client may be holding anything
+        return box
 
     def _look_for_trouble(self, frame: Snapshot) -> None:
         first = self._recent[0]
@@ -203,21 +210,28 @@ class PictureChecks:
         return None
 
     def _suspect(self, axis: int, suspicion: Suspicion, ways: YawPitch) -> None:
-        symptom = _SYMPTOMS[suspicion].format(AXES[axis])
-        self._say("test-moves", f"{symptom}, so tracking was paused for a test move of each axis.")
         self._experiment = self._settle(axis, suspicion, ways)
         self._own_deg_s = next(self._experiment)
 
     def _settle(self, axis: int, suspicion: Suspicion, ways: YawPitch) -> Steps:
+        if suspicion == "fixed" and not (
+            yield from self._fixed.slow_down(self._runner, self._frame)
+        ):
+            return self._start_afresh()
+        symptom = _SYMPTOMS[suspicion].format(AXES[axis])
+        self._say("test-moves", f"{symptom}, so tracking was paused for a test move of each axis.")
         bare = suspicion == "direction" and not self._directions[axis].has_background
         suspects = [axis, *[1 - axis] * bool(self._directions[1 - axis].doubt)]
         self._background, box = [None, None], self._frame.box
         yield from self._lens_at_rest()
-        outcome = yield from experiment(
-            self._runner, self._motion, self._background, suspects, ways, bare
+        runner, motion = self._runner, self._motion
+        outcome = yield from (
+            dither(runner, motion, suspects, ways, lambda: self._asked_deg_s)
+            if bare
+            else single_moves(runner, motion, self._background, suspects, ways)
         )
         self._judge(axis, suspicion, box, outcome)
-        self._start_afresh()
+        return self._start_afresh()
 
     def _lens_at_rest(self) -> Steps:
         """At a view that a test move does not leave."""
@@ -255,7 +269,7 @@ class PictureChecks:
         ):
             raise causes.fixed_object(box.centre, scene[axis] in MOVING)
         for each, response in enumerate(responses):
-            if response and way_of(each, response) is Way.ALONG:
+            if response and causes.is_right(each, responses):
                 self._directions[each].verified = True
                 if scene[each] is Way.STILL and each in self._scales:  # so that was dirt
                     self._scales[each].finds_stalls = False

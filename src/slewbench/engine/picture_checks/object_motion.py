@@ -12,17 +12,19 @@ import cv2
 import numpy as np
 
 from slewbench.engine.picture_checks.frames import Snapshot
-from slewbench.hw.settings.rig import Rig
-from slewbench.tracker.core.history import HeadHistory
-from slewbench.tracker.core.types import STILL, Box, YawPitch
+from slewbench.engine.runner import Runner
+from slewbench.hw.motion_model import MotionModel, Speed
+from slewbench.tracker.core.types import STILL, Array, Box, YawPitch
 
 KEPT_S, MOST_SAMPLES, LEAST_SAMPLES = 2.5, 80, 8
 VIEWS_PER_S2, OF_THE_HEADS, ACCEL_LASTS_S = 0.6, 0.25, 0.3
 """An object that can be followed accelerates no more sharply than these, and for about so long."""
 PLACE_NOISE_PX, PLACE_NOISE_DEG = 0.5, 0.02
 LEAST_SPREAD, GAIN_SIGMA = 0.35, 10.0
-EXTRA_DELAYS_S = np.arange(-0.04, 0.31, 0.02)
-EDGE_PX, JUMP_DEG, LEAST_MATCH = 2, 0.5, 0.6
+DELAY_STEP_S, USUAL_DELAY_S = 0.02, 0.1
+EXTRA_DELAYS_S = np.arange(-0.04, 0.31, DELAY_STEP_S)
+"""Beyond the camera's latency in the rig file. Each `USUAL_DELAY_S` is e times less likely."""
+EDGE_PX, JUMP_DEG, LEAST_MATCH, GOOD_MATCH = 2, 0.5, 0.6, 0.85
 
 
 class Response(NamedTuple):
@@ -35,8 +37,8 @@ class Response(NamedTuple):
 class ObjectMotion:
     """The recent places of the object."""
 
-    def __init__(self, rig: Rig, history: HeadHistory) -> None:
-        self._lens, self._history = rig.camera.lens, history
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._lens, rig = runner, runner.rig.camera.lens, runner.rig
         head_deg_s2 = min(axis.max_accel_deg_s2 for axis in rig.turntable.axes)
         self._accel_deg_s2 = min(VIEWS_PER_S2 * rig.camera.hfov_deg, OF_THE_HEADS * head_deg_s2)
         self._frames: deque[tuple[float, Box]] = deque()
@@ -73,7 +75,10 @@ class ObjectMotion:
         return YawPitch(yaw_deg, at_deg - pitch_deg)
 
     def responses(self, since_s: float) -> list[Response | None]:
-        """Generalised least squares, with the bearing as an integrated random walk."""
+        """Generalised least squares, with the bearing as an integrated random walk.
+
+        The head's path is in doubt too, so the fits to all its versions are weighed together.
+        """
         frames = [each for each in self._frames if each[0] >= since_s]
         frames = frames[:: math.ceil(len(frames) / MOST_SAMPLES) or 1]
         if len(frames) < LEAST_SAMPLES:
@@ -90,27 +95,40 @@ class ObjectMotion:
         level_deg = np.array([0.0, self._pitch_deg])
         centres_px = np.array([box.centre for _, box in frames])
         seen = whiten @ (level_deg - lens.bearings(centres_px, level_deg))
-        fixes = [fix for fix in self._history.fixes if fix.reading.yaw.t_s > times_s[0] - 1]
-        fixes = fixes or [self._history.fixes[-1]]
-        reads = [np.array([(f.reading[a].t_s, f.angles_deg[a]) for f in fixes]).T for a in (0, 1)]
-        terms = np.ones((len(EXTRA_DELAYS_S), len(t_s), 4))
-        terms[..., 2] = t_s
-        for axis, read in enumerate(reads):
-            terms[..., axis] = np.interp(times_s - EXTRA_DELAYS_S[:, None], *read)
-        terms = whiten @ terms
+        paths_deg = np.dstack([self._paths_deg(axis, times_s) for axis in (0, 1)])
+        line = np.broadcast_to(np.column_stack([t_s, np.ones_like(t_s)]), paths_deg.shape)
+        terms = whiten @ np.dstack([paths_deg, line])
         inverses = np.linalg.inv(
             terms.swapaxes(1, 2) @ terms + np.diag([GAIN_SIGMA**-2] * 2 + [0, 0])
         )
         fits = inverses @ terms.swapaxes(1, 2) @ seen
-        variances = np.mean((seen - terms @ fits) ** 2, axis=(1, 2))
-        variance, gains, inverse = (
-            each[variances.argmin()] for each in (variances, fits, inverses)
-        )
-        spread = max(math.sqrt(variance), LEAST_SPREAD)
-        return [
-            Response(YawPitch(*gains[axis].tolist()), spread * math.sqrt(inverse[axis, axis]))
-            for axis in (0, 1)
+        squares = np.sum((seen - terms @ fits) ** 2, axis=(1, 2))
+        variance = max(squares.min() / seen.size, LEAST_SPREAD**2)
+        costs = squares / variance / 2 + np.tile(np.abs(EXTRA_DELAYS_S), 2) / USUAL_DELAY_S
+        weights = np.exp(costs.min() - costs)
+        gains = np.average(fits[:, :2], axis=0, weights=weights)
+        variances = variance * inverses[:, (0, 1), (0, 1)] + ((fits[:, :2] - gains) ** 2).sum(2)
+        sigmas = np.sqrt(np.average(variances, axis=0, weights=weights))
+        return [Response(YawPitch(*gains[axis].tolist()), float(sigmas[axis])) for axis in (0, 1)]
+
+    def _paths_deg(self, axis: int, times_s: Array) -> Array:
+        """By the readings, and by the commands in case those are coarse or late; at each delay."""
+        runner, from_s = self._runner, times_s[0] - 1
+        fixes = [fix for fix in runner.history.fixes if fix.reading.yaw.t_s > from_s]
+        read = [
+            (fix.reading[axis].t_s, fix.angles_deg[axis])
+            for fix in fixes or [runner.history.fixes[-1]]
         ]
+        model, reckoned = MotionModel(runner.rig.turntable.axes[axis].max_accel_deg_s2), []
+        for t_s, rates_deg_s, _ in runner.history.commands:
+            if t_s > from_s:
+                speed = Speed(rates_deg_s[axis], abs(rates_deg_s[axis]))
+                model.commanded(speed, t_s + runner.abilities.command_delay_s)
+        for t_s in np.arange(from_s, times_s[-1] + 3 * DELAY_STEP_S, DELAY_STEP_S).tolist():
+            model.advance(t_s)
+            reckoned.append((t_s, model.angle_deg))
+        delayed_s = times_s - EXTRA_DELAYS_S[:, None]
+        return np.vstack([np.interp(delayed_s, *np.array(path).T) for path in (read, reckoned)])
 
     def forget(self) -> None:
         self._frames.clear()
@@ -120,22 +138,26 @@ class TemplateFollower:
     """Stands in for the box of a client that reports none, while a bare scene needs one."""
 
     def __init__(self, frame: Snapshot, box: Box, size_px: tuple[int, int]) -> None:
-        self._size_px, bounds = size_px, box.bounds(*size_px)
-        self._template = frame.grey(bounds)
-        self._box: Box | None = Box(*bounds[:2], *self._template.shape[::-1])
-        self._step_px = np.zeros(2)
+        self._size_px, self._step_px, self._box = size_px, np.zeros(2), box
+        self._learn(frame, box)
 
     def find(self, frame: Snapshot) -> Box | None:
-        if (box := self._box) is None:
-            return None
-        reach_px = self._size_px[0] / 6
+        box, reach_px = self._box, self._size_px[0] / 4
         x, y = box.centre + self._step_px
-        search = Box.around(x, y, box.w + reach_px, box.h + reach_px)
-        bounds, self._box = search.bounds(*self._size_px), None
-        if bounds.right - bounds.left > box.w and bounds.bottom - bounds.top > box.h:
-            scores = cv2.matchTemplate(frame.grey(bounds), self._template, cv2.TM_CCOEFF_NORMED)
-            _, best, _, (x, y) = cv2.minMaxLoc(scores)
-            if best > LEAST_MATCH:
-                self._box = box._replace(x=bounds.left + x, y=bounds.top + y)
-                self._step_px = np.subtract(self._box[:2], box[:2])
+        bounds = Box.around(x, y, box.w + reach_px, box.h + reach_px).bounds(*self._size_px)
+        if bounds.right - bounds.left <= box.w or bounds.bottom - bounds.top <= box.h:
+            return None
+        scores = cv2.matchTemplate(frame.grey(bounds), self._template, cv2.TM_CCOEFF_NORMED)
+        _, best, _, (x, y) = cv2.minMaxLoc(scores)
+        if best < LEAST_MATCH:
+            return None
+        self._box = box._replace(x=bounds.left + x, y=bounds.top + y)
+        self._step_px = np.subtract(self._box[:2], box[:2])
+        if best < GOOD_MATCH:
+            self._learn(frame, self._box)
         return self._box
+
+    def _learn(self, frame: Snapshot, box: Box) -> None:
+        bounds = box.bounds(*self._size_px)
+        self._template = frame.grey(bounds)
+        self._box = Box(*bounds[:2], *self._template.shape[::-1])

@@ -15,6 +15,8 @@ LEAST_SAMPLES, ENOUGH_SAMPLES, MOST_SAMPLES = 3, 6, 40
 EXTRA_DELAY_SIGMA_S, RATE_SPAN_S, NOISE_SHARE = 0.1, 0.1, 0.02
 END_ERROR_DEG = 0.2
 SIGMAS, TOLERANCE, NOTABLE_SCALE = 3.0, 0.03, 0.8
+ROUGH_SCALE, ROUGH_ERROR_DEG, ROUGH_TURNS = 1.35, 0.5, 4
+"""A scale that looks this large is acted on at once, if by it a limit is so few turns away."""
 ZOOM_CURVE_DOUBT = 0.35
 """A zoom's assumed curve may be this far out, which says nothing of the head."""
 
@@ -33,7 +35,10 @@ class ScaleCheck:
         self.turns = Turns(axis, turn_deg)
         self._rows: list[tuple[float, float, float]] | None = []
         self._factor, self._bare, self._last_deg = 1.0, 0, 0.0
-        self._zoomed = False
+        self._zoomed, self._totals_deg = False, np.zeros(2)
+        """Of all the turns at the present scale, as read and as seen."""
+        knows_zero = runner.abilities.knows_zero
+        self._origin_deg = 0.0 if knows_zero else runner.history.fixes[-1].angles_deg[axis]
 
     def restart(self) -> None:
         self.stalled, self._still_s = False, []
@@ -58,14 +63,40 @@ class ScaleCheck:
             is_still = abs(share) < STILL_SHARE and self.finds_stalls
             self._still_s = [*self._still_s, since.t_s] if is_still else []
             self.stalled = len(self._still_s) > 1 and frame.t_s - self._still_s[0] > STALL_S
-        # The first turn each way is partly lost in backlash. Short turns are kept with the long
-        # ones that make up for them, as after a repeated frame.
-        if self._rows is None or not self.saw_it_turn or read_deg * last_deg <= 0:
+        if self._rows is None or not self.saw_it_turn:
             return False
         turn_deg, change_deg_s = self._motion_at(frame.t_s) - self._motion_at(since.t_s)
         self._zoomed |= frame.lens.zoom > 1
-        self._rows.append((turn_deg, change_deg_s, seen_deg[axis]))
-        return len(self._rows) >= LEAST_SAMPLES and self._decide(np.array(self._rows))
+        self._totals_deg += np.sign(read_deg) * np.array([turn_deg, seen_deg[axis]])
+        # The first turn each way is partly lost in backlash. Short turns are kept with the long
+        # ones that make up for them, as after a repeated frame.
+        if read_deg * last_deg > 0:
+            self._rows.append((turn_deg, change_deg_s, seen_deg[axis]))
+            if len(self._rows) >= LEAST_SAMPLES and self._decide(np.array(self._rows)):
+                return True
+        return self._rows is not None and self._keep_range(frame, read_deg, share)
+
+    def _keep_range(self, frame: Snapshot, turn_deg: float, share: float) -> bool:
+        """Rescales on a rough measure, if the head would be past a limit before a better one.
+
+        That errs large, as backlash and delay hide some of the first turns.
+        """
+        read_deg, seen_deg = self._totals_deg.tolist()
+        if not 0 < ROUGH_SCALE * read_deg < seen_deg - ROUGH_ERROR_DEG:
+            return False
+        scale = max((seen_deg + ROUGH_ERROR_DEG) / read_deg, share)
+        limits = self._runner.rig.turntable.limits[self._axis]
+        ahead_deg = frame.head_deg[self._axis] + ROUGH_TURNS * turn_deg - self._origin_deg
+        if limits.low_deg < self._origin_deg + scale * ahead_deg < limits.high_deg:
+            return False
+        self._rescale(scale)
+        return True
+
+    def _rescale(self, factor: float) -> None:
+        self._runner.rescale(self._axis, factor)
+        if self._factor == 1:
+            self._explain(factor)
+        self._factor, self._rows, self._totals_deg = self._factor * factor, [], np.zeros(2)
 
     def _motion_at(self, t_s: float) -> Array:
         """The angle and the rate. Later readings have come, so this beats a frame's own angle."""
@@ -82,18 +113,17 @@ class ScaleCheck:
         sigma = math.hypot(sigma, END_ERROR_DEG / np.abs(rows[:, 0]).sum())
         known = precise and scale < 1 + TOLERANCE
         gross = scale - SIGMAS * sigma > 1 + TOLERANCE or scale + 2 * SIGMAS * sigma < NOTABLE_SCALE
-        if not (known or gross or len(rows) >= MOST_SAMPLES):
+        overdone = self._factor > 1 and scale + SIGMAS * sigma < 1 - TOLERANCE
+        if not (known or gross or overdone or len(rows) >= MOST_SAMPLES):
             return False
         factor = max(scale, 1 / self._factor)
         if abs(factor - 1) > max(TOLERANCE, SIGMAS * sigma, ZOOM_CURVE_DOUBT * self._zoomed):
-            runner.rescale(self._axis, factor)
-            if self._factor == 1:
-                self._explain(scale)
-            self._factor, self._rows = self._factor * factor, []
+            self._rescale(factor)
             return True
         self._rows = None
         self.turns.turn_deg *= 2  # which is enough to show a stall
-        if abs(scale - 1) <= TOLERANCE and any(e.kind == "scale-in-doubt" for e in runner.events):
+        in_doubt = self._factor != 1 or any(e.kind == "scale-in-doubt" for e in runner.events)
+        if in_doubt and abs(scale - 1) <= TOLERANCE:
             runner.rescale(self._axis, 1.0)
         elif self._factor == 1 and scale < NOTABLE_SCALE:
             self._explain(scale)

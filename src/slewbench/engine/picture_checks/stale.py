@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from slewbench.engine.picture_checks.experiment import Steps, move, next_rates
 from slewbench.engine.picture_checks.frames import Snapshot, certain_turn_deg
-from slewbench.engine.picture_checks.freeze import FreezeCheck, RepeatCheck
+from slewbench.engine.picture_checks.freeze import LEAST_S, FreezeCheck, RepeatCheck
 from slewbench.engine.runner import Runner
 from slewbench.engine.view import View
 from slewbench.tracker.core.types import STILL, Box, YawPitch
@@ -36,7 +36,7 @@ class StaleFrames:
         self._runner, self._request, self._only_counts = runner, request, only_counts
         self._repeats, self._freeze = RepeatCheck(runner.rig), FreezeCheck(runner.rig, first)
         self._nudge: Steps | None = None
-        self._stale, self._rides = False, rides
+        self._stale, self._halted, self._rides = False, False, rides
 
     def is_stale(self, frame: Snapshot, view: View, aim: Box | None, testing: bool) -> bool:
         """While `testing`, the picture is expected to stand still at times."""
@@ -51,7 +51,7 @@ class StaleFrames:
         was_stale, self._stale = self._stale, repeated or freeze.frozen
         if self._stale:
             if not was_stale:
-                self.since_s, self._nudge = frame.t_s, None
+                self.since_s, self._nudge, self._halted = frame.t_s, None, False
             self._hold(frame, repeated)
         elif was_stale and self._nudge:
             freeze.step_deg *= 2  # the readings may overstate the turn
@@ -68,6 +68,9 @@ class StaleFrames:
             self._request(next_rates(self._nudge, frame) or STILL)
         elif not repeated or self._at_limit(frame):  # a few exact repeats are usual, and pass
             self._request(STILL)
+            if not (self._halted or (repeated and frame.t_s - self.since_s < LEAST_S)):
+                self._halted = True
+                self._runner.halt()  # a rate of zero would wait its turn behind any queued moves
 
     def _nudged(self, axis: int, way: float) -> Steps:
         frame = yield STILL
