@@ -25,6 +25,10 @@ WHITE_K, BLACK_K = 6.0, 14.0
 """Assumed. A file has no temperatures, so dark parts are taken for warm ones."""
 DETAIL_PX = 1.5
 """Vertices nearer together than this, or up to twice this, are drawn as one."""
+LEAST_AGREEMENT = 0.9
+"""Vertices whose unit normals have a shorter mean than this lie on more than one side of a part."""
+WELDING_WEIGHTS = 1.0, math.e, math.pi
+"""Points with the same weighted sum are one, though the file repeats it along a seam."""
 SHADOW_CELLS, FINEST_CELLS, TEXTURE_CELLS = 14, 512, 8
 SIZES_M = 0.01, 200.0
 
@@ -99,7 +103,8 @@ def _meshes(
 def _coarser(part: Part, cell: float, keep_thin: bool = True) -> Part:
     """The vertices in each cell of a grid move to their mean. Seams of the texture stay."""
     cells = np.floor(part.points / cell) @ (1, 1 << 12, 1 << 24)
-    if keep_thin:  # or a strut of long, narrow triangles would vanish
+    if keep_thin:  # or a wing would be pressed flat, and a strut of long triangles would vanish
+        cells += _sides(part, cells) * (1 << 36)
         corners = part.points[part.triangles]
         pinned = part.triangles[np.ptp(corners, axis=1).max(axis=1) > 3 * cell]
         cells[pinned] = (1 << 40) + pinned
@@ -120,6 +125,23 @@ def _coarser(part: Part, cell: float, keep_thin: bool = True) -> Part:
         colours=part.colours[chosen] if part.colours is not None and of_each else part.colours,
         uv=None if part.uv is None else part.uv[chosen],
     )
+
+
+def _sides(part: Part, cells: Array) -> Array:
+    """In a cell whose surfaces face different ways, the octant that each vertex faces; else 0."""
+    _, welded = np.unique(part.points @ WELDING_WEIGHTS, return_inverse=True)
+    _, normals = _normals(part.points, part.triangles, welded)
+    normals = (normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30))[welded]
+    _, owners, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    agreement = np.linalg.norm([np.bincount(owners, axis) for axis in normals.T], axis=0) / counts
+    return np.asarray((agreement < LEAST_AGREEMENT)[owners] * ((normals > 0) @ (1.0, 2.0, 4.0)))
+
+
+def _normals(points: Array, triangles: Integers, groups: Integers) -> tuple[Array, Array]:
+    """The area vector of each corner's triangle, and their sum for each group of vertices."""
+    a, b, c = points[triangles.T]
+    of_faces, corners = np.repeat(np.cross(b - a, c - a), 3, axis=0), groups[triangles.ravel()]
+    return of_faces, np.column_stack([np.bincount(corners, x, len(points)) for x in of_faces.T])
 
 
 def _seen(colours: Image, warmth: float | None) -> Image:
@@ -151,10 +173,8 @@ def _smooth(part: Part, texture: Texture, colour: str, warmth: float | None) -> 
 
 def _creased(points: Array, triangles: Integers) -> tuple[Integers, Array, Integers]:
     """Vertices are shared on curves and split at creases. Gives each one's point and normal."""
-    a, b, c = points[triangles.T]
-    of_faces = np.repeat(np.cross(b - a, c - a), 3, axis=0)
+    of_faces, means = _normals(points, triangles, np.arange(len(points)))
     corners = triangles.ravel()
-    means = np.column_stack([np.bincount(corners, axis, len(points)) for axis in of_faces.T])
     lengths = np.linalg.norm(means[corners], axis=1) * np.linalg.norm(of_faces, axis=1)
     sharp = np.flatnonzero((means[corners] * of_faces).sum(axis=1) < CREASE_COSINE * lengths)
     split = corners.copy()
