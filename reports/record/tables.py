@@ -53,6 +53,7 @@ LARGEST = 1e9
 """No time, angle or count of a real run comes near this."""
 REMEDY = "Copy the whole folder again, or record the run again."
 _STATE = COLUMNS.index("state")
+_STATE_WORDS = tuple(map(str, STATES))
 _WORDS = {"": "nan"} | {str(state): str(index) for index, state in enumerate(STATES)}
 _NONE = (math.nan,) * 4
 UNKNOWN = YawPitch(math.nan, math.nan)
@@ -106,7 +107,7 @@ def csv_line(values: Iterable[object]) -> str:
 
 
 def frame_line(row: list[float]) -> str:
-    state = None if math.isnan(row[_STATE]) else STATES[int(row[_STATE])]
+    state = None if math.isnan(row[_STATE]) else _STATE_WORDS[int(row[_STATE])]
     return csv_line([*row[:_STATE], state, *row[_STATE + 1 :]])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from statistics import NormalDist
+from typing import Any
 
 import cv2
 import numpy as np
@@ -77,7 +78,8 @@ class Stage:
             *(_BARE.get(scene.floor, 0.0), scene.road_width_m / 2, road_map_m, 20 * rng.random()),
             *(*day[:3], day.haze_per_m, day.patches_per_m),
         )
-        self._maps = fractal("landscape", 256, 2.2, 1 / 12), painter.patches, road
+        maps = fractal("landscape", 256, 2.2, 1 / 12), painter.patches, road
+        self._maps: Any = tuple(np.pad(each, (0, 1), "wrap") for each in maps)
         self._palette = np.array(
             [(k - _ZERO_K,) * 3 if self._thermal else bgr(colour) for colour, k in _PALETTE], float
         )
@@ -90,13 +92,18 @@ class Stage:
             warp_kernels.surfaces(columns, rows, focal_px, self._layout, *textures, ways, tile)
         if self._land is None:
             return tile
-        levels = tile.view(np.uint8).reshape(*tile.shape, 4)[..., :3].astype(np.float32)
+        levels = tile.view(np.uint8).reshape(*tile.shape, 4)[..., :3]
+        planes, ways = np.empty((3, *tile.shape)), np.full((4, rows.shape[1]), math.nan)
         if self._thermal:
-            levels[:] = heat.decoded(levels)[..., None] - _ZERO_K
-        landscape(levels, columns, rows, focal_px, tuple(self._land), self._maps, self._palette)
-        return _packed(
-            heat.encoded(levels[..., 0] + _ZERO_K) if self._thermal else as_bytes(levels)
-        )
+            planes[:] = np.float32(heat.decoded(levels.astype(np.float32)) - _ZERO_K)
+        else:
+            planes[:] = levels.transpose(2, 0, 1)
+        land = tuple(self._land)
+        landscape(planes, columns, rows, focal_px, land, self._maps, self._palette, ways)
+        singles = planes.astype(np.float32)
+        if self._thermal:
+            return _packed(heat.encoded(singles[0] + _ZERO_K))
+        return _packed(cv2.merge(list(as_bytes(singles))))
 
 
 class Photograph:

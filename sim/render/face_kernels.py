@@ -27,15 +27,18 @@ from slewbench.sim.render.lanes import (
     bits,
     ceiling,
     lane,
+    larger,
     least,
     load,
     most,
     numbers,
+    smaller,
     store,
     total,
     trailing_zeros,
     truncated,
     where,
+    whole,
 )
 from slewbench.sim.render.warp_kernels import Pixels
 from slewbench.sim.world.mesh import MAX_CORNERS
@@ -119,11 +122,6 @@ def gather(
 
 
 @inner_kernel
-def _larger(a: Lanes, b: Lanes) -> Lanes:
-    return where(a < b, b, a)
-
-
-@inner_kernel
 def _fill(
     depths: Depths,
     spans: Integers,
@@ -144,7 +142,7 @@ def _fill(
     """
     (left, top, right), (scale, row_bits, samples) = area, grid
     offset_x, offset_y, phase = load(samples, 0), load(samples, SAMPLES), load(samples, 2 * SAMPLES)
-    covered = truncated(load(samples, 3 * SAMPLES)) & int(faces[face, 10])
+    covered = whole(load(samples, 3 * SAMPLES), np.int64) & int(faces[face, 10])
     first, end, colour = (
         int(faces[face, 0]),
         int(faces[face, 1]),
@@ -188,9 +186,9 @@ def _fill(
             y0, y1 = y1, load(edges, at + 3 * SAMPLES)
             x = load(edges, at) + (y - load(edges, at + SAMPLES)) * load(edges, at + 2 * SAMPLES)
             a, b = where((y0 <= y) & (y < y1), x, a), where((y1 <= y) & (y < y0), x, b)
-        start_x = ceiling(where(a < b, a, b))
-        start = truncated(start_x)
-        stop = where(covered == 0, start, truncated(ceiling(_larger(a, b))))
+        start_x = ceiling(smaller(a, b))
+        start = whole(start_x, np.int64)
+        stop = where(covered == 0, start, whole(ceiling(larger(a, b)), np.int64))
         low, high, line = first_column, end_column, np.uint64(row)
         if high - low > NARROW_COLUMNS:
             low = max(least(where(start < stop, start, high)), low)
@@ -199,12 +197,13 @@ def _fill(
             spans[line, 0], spans[line, 1] = min(spans[line, 0], low), max(spans[line, 1], high)
         else:
             low, high = max(spans[line, 0], low), min(spans[line, 1], high)
-        nearness = truncated(near + (start_x - first_x) * slope_x + (y - first_y) * slope_y)
+        nearness = near + (start_x - first_x) * slope_x + (y - first_y) * slope_y
+        nearness = whole(truncated(nearness), np.int64)
         key = nearness << _KEY_BITS | colour if colour >= 0 else start * 0 + _SHADOW_KEY
         key, cell = key + (low - start) * step, (row * (right - left) + low - left) * SAMPLES
         for column in range(low, high):
             old = load(depths, cell)
-            store(depths, cell, where((start <= column) & (column < stop), _larger(old, key), old))
+            store(depths, cell, where((start <= column) & (column < stop), larger(old, key), old))
             key, cell = key + step, cell + SAMPLES
 
 
@@ -259,7 +258,7 @@ def _shaded(
             colour |= min(max(int(level + paints[face, 18 + channel]), 0), 255) << 8 * channel
         served = 1 << index
         if abs(du) + abs(dv) < SHARP_STREAK_PX:
-            same = bits(_larger(keys - colour, colour - keys) < keys >> agreeing_bits)
+            same = bits(larger(keys - colour, colour - keys) < keys >> agreeing_bits)
             others = pending & ~same & ~served
             served = pending & (others & -others) - 1
         keys = where(served >> numbers(np.int64) & 1 == 1, colour, keys)
@@ -285,16 +284,17 @@ def _blended(keys: Lanes, old: np.int64) -> Any:
 
 
 def workspace(columns: int, rows: int, faces: int) -> Workspace:
-    """What `paint` needs for so many faces, over an area of this size.
+    """What the kernels need for up to so many faces, over an area of up to this size.
 
-    A band's depths and spans, a face's edges, where own faces reach, and the lists of faces.
+    A band's depths and spans, a face's edges, where own faces reach, and the lists of faces. The
+    kernels leave the depths at 0, so it can be used again.
     """
     return (
-        lanes.aligned(np.zeros, BAND_ROWS * columns * SAMPLES, np.int64),
+        lanes.aligned(BAND_ROWS * columns * SAMPLES, np.int64),
         np.empty((BAND_ROWS, 2), np.int64),
-        lanes.aligned(np.empty, MAX_CORNERS * EDGE_NUMBERS, np.float64),
+        lanes.aligned(MAX_CORNERS * EDGE_NUMBERS, np.float64),
         np.empty(BAND_ROWS * columns, np.uint8),
-        np.zeros(2 * (rows // BAND_ROWS + 2), np.int64),
+        np.empty(2 * (rows // BAND_ROWS + 2), np.int64),
         np.empty(faces, np.int64),
     )
 
@@ -320,6 +320,8 @@ def paint(
     (left, top, right, bottom), (depths, spans, edges, reached, heads, following) = area, room
     columns, bands = right - left, (bottom - top + BAND_ROWS - 1) // BAND_ROWS
     # Each band has two linked lists of faces, numbered from 1: the own, and the others.
+    for at in range(2 * bands + 2):
+        heads[at] = 0
     for face in range(len(faces)):
         if faces[face, 9] > top and faces[face, 7] < bottom:
             at = 2 * (max(int(faces[face, 7]) - top, 0) // BAND_ROWS) + (face >= own_faces)
@@ -378,13 +380,15 @@ def visible_share(
         is_own, grid = face < own_faces, (scale, 3, _ROW_SAMPLES)
         area = left, top, left + columns
         _fill(alone if is_own else depths, spans, area, corners, faces, face, is_own, grid, edges)
-    whole = seen = 0
+    outline = seen = 0
     for row in range(columns):
         for column in range(columns):
             at = (row // SAMPLES * columns + column) * SAMPLES + row % SAMPLES
             if alone[at] > _SHADOW_KEY:
                 x, y = (left + column + 0.5) / scale, (top + row + 0.5) / scale
                 in_picture = 0 <= x < size_px[0] and 0 <= y < size_px[1]
-                whole += 1
+                outline += 1
                 seen += in_picture and depths[at] <= alone[at]
-    return seen / max(whole, 1)
+    for at in range(0, 2 * rows * columns * SAMPLES, SAMPLES):
+        store(alone, at, 0)
+    return seen / max(outline, 1)

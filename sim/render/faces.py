@@ -1,6 +1,7 @@
 """Meshes on the screen."""
 
 import math
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -30,6 +31,21 @@ class Projected(NamedTuple):
     least_nearness: float
     most_nearness: float
     focal_px: float
+
+
+class _Workspace(threading.local):
+    """Each thread's own, which grows as needed. A new one for each frame would empty the cache."""
+
+    _size = -1, -1, -1
+
+    def fitting(self, columns: int, rows: int, faces: int) -> kernels.Workspace:
+        if columns > self._size[0] or rows > self._size[1] or faces > self._size[2]:
+            size = tuple(map(max, self._size, (2 * columns, 2 * rows, 2 * faces)))
+            self._room, self._size = kernels.workspace(*size), (size[0], size[1], size[2])
+        return self._room
+
+
+_workspace = _Workspace()
 
 
 class Painter:
@@ -81,7 +97,7 @@ class Painter:
         alone = len(new) == 1 and not present
         shapes = (*new[0][:3], len(new[0].faces)) if alone else _joined(new, present, area)
         agreeing_bits = int(math.log2(new[0].focal_px / kernels.SURFACE_STEP_PX + 1))
-        room = kernels.workspace(area[2] - area[0], area[3] - area[1], len(shapes[1]))
+        room = _workspace.fitting(area[2] - area[0], area[3] - area[1], len(shapes[1]))
         kernels.paint(canvas, bounds[:2], area, *shapes, self._texels, agreeing_bits, room)
 
     def _table(self, textures: tuple[Texture, ...]) -> Integers:
@@ -104,19 +120,21 @@ def overlaps(a: Sequence[float], b: Sequence[float]) -> bool:
     return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
 
 
-def visible_share(shape: Projected, others: Sequence[Projected], picture: Extent) -> float:
+def visible_share(shape: Projected, shapes: Sequence[Projected], picture: Extent) -> float:
+    """Of one shape's outline, among shapes that may include it."""
     left, top, right, bottom = box = shape.box
     if not overlaps(box, picture):
         return 0.0
+    least = shape.least_nearness
     others = [
         other
-        for other in others
-        if other.most_nearness > shape.least_nearness and overlaps(other.box, box)
+        for other in shapes
+        if other.most_nearness > least and overlaps(other.box, box) and other is not shape
     ]
     if not others and left >= 0 and top >= 0 and right <= picture[2] and bottom <= picture[3]:
         return 1.0
     corners, faces, _, own_faces = _joined([shape], others, box)
-    room = kernels.workspace(kernels.COVERAGE_PX + 1, 0, 0)
+    room = _workspace.fitting(kernels.COVERAGE_PX + 1, 0, 0)
     return kernels.visible_share(corners, faces, own_faces, box, picture[2:], room)
 
 

@@ -4,8 +4,7 @@ A value has 64 bytes: eight floats, eight 64-bit integers or sixteen 32-bit word
 comparisons work lane by lane, with a plain number standing for itself in every lane, and give
 exactly what each lane would alone. LLVM splits them for a processor with narrower registers.
 
-Only kernels can work with them, and no index is checked. Numba's cache does not see a change
-to this file, so after one, touch the files that import it.
+Only kernels can work with them, and no index is checked.
 """
 
 # mypy: allow-untyped-calls, allow-untyped-defs, allow-untyped-decorators
@@ -21,8 +20,10 @@ from numba.cpython.unsafe import numbers as unsafe
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from slewbench.tracker.core.jit import inner_kernel
+
 Lanes = Any
-BYTES, WORDS = 64, 16
+BYTES, FLOATS, WORDS = 64, 8, 16
 _INDEX = ir.IntType(32)
 intrinsic: Any = extending.intrinsic
 trailing_zeros: Any = unsafe.trailing_zeros
@@ -34,9 +35,9 @@ def padded(rows: int, columns: int) -> NDArray[np.uint32]:
     return np.ndarray((rows, columns), np.uint32, np.empty(4 * rows * columns + BYTES, np.uint8))
 
 
-def aligned(make: Callable[..., NDArray[Any]], count: int, element: type) -> NDArray[Any]:
-    """From np.empty or np.zeros, 64-bit numbers whose vectors each lie in one line of the cache."""
-    room = make(8 * count + BYTES, np.uint8)
+def aligned(count: int, element: type) -> NDArray[Any]:
+    """64-bit zeros whose vectors each lie in one line of the cache."""
+    room = np.zeros(8 * count + BYTES, np.uint8)
     return np.ndarray(count, element, room, -room.ctypes.data % BYTES)
 
 
@@ -118,7 +119,7 @@ def _define(operation: Any, for_floats: str, for_integers: str) -> None:
         code = _Code(*parts)
         vector = next(each for each in code.types if isinstance(each, _Vector))
         a, b, builder = code.lanes(0, vector), code.lanes(1, vector), code.builder
-        if vector.element == types.float64:
+        if isinstance(vector.element, types.Float):
             if compares:
                 return builder.fcmp_ordered(for_floats, a, b)
             return getattr(builder, for_floats)(a, b)
@@ -151,14 +152,21 @@ for _row in (
     _define(*_row)
 
 
-@intrinsic
-def load(_, array, at):
-    """The 64 bytes of a contiguous array from an element on."""
-    return _emitting(
-        _filled_with(array.dtype),
-        (array, at),
-        lambda code: code.builder.load(code.address(code.result), align=1),
-    )
+def _loading(vector_of: Callable[[Any], _Vector]) -> Any:
+    def loaded(_, array, at):
+        return _emitting(
+            vector_of(array.dtype),
+            (array, at),
+            lambda code: code.builder.load(code.address(code.result), align=1),
+        )
+
+    return intrinsic(loaded)
+
+
+load = _loading(_filled_with)
+"""The 64 bytes of a contiguous array from an element on."""
+load_sixteen = _loading(lambda element: _Vector(element, WORDS))
+"""Likewise as many elements as there are words in a vector."""
 
 
 @intrinsic
@@ -172,23 +180,23 @@ def store(_, array, at, value):
 
 @intrinsic
 def pairs(_, words, first, at):
-    """An array's words at these places after `first`, and the word that follows each."""
+    """An array's 32-bit elements at these places after `first`, and the one that follows each."""
 
     def write(code: _Code) -> Any:
         builder, pair = code.builder, ir.IntType(64)
-        data = code.address(_INDEX)
+        data = code.address(code.context.get_value_type(words.dtype))
         both = ir.VectorType(pair, at.count)(None)
         for lane in map(_INDEX, range(at.count)):
             place = builder.zext(builder.extract_element(code.values[2], lane), pair)
             address = builder.bitcast(builder.gep(data, [place]), pair.as_pointer())
             both = builder.insert_element(both, builder.load(address, align=4), lane)
-        both = builder.bitcast(both, ir.VectorType(_INDEX, 2 * at.count))
+        both = builder.bitcast(both, ir.VectorType(data.type.pointee, 2 * at.count))
         halves = (
             ir.VectorType(_INDEX, at.count)([*range(first, 2 * at.count, 2)]) for first in (0, 1)
         )
         return cgutils.pack_array(builder, [builder.shuffle_vector(both, both, h) for h in halves])
 
-    return _emitting(types.UniTuple(at, 2), (words, first, at), write)
+    return _emitting(types.UniTuple(at.of(words.dtype), 2), (words, first, at), write)
 
 
 @intrinsic
@@ -211,18 +219,52 @@ def where(_, chosen, a, b):
     )
 
 
-@intrinsic
-def ceiling(_, floats):
-    return _emitting(floats, (floats,), lambda code: code.call("ceil", code.result, *code.values))
+@inner_kernel
+def larger(a: Lanes, b: Lanes) -> Lanes:
+    return where(a < b, b, a)
+
+
+@inner_kernel
+def smaller(a: Lanes, b: Lanes) -> Lanes:
+    return where(a < b, a, b)
+
+
+def _of_floats(name: str) -> Any:
+    def applied(_, floats):
+        return _emitting(floats, (floats,), lambda code: code.call(name, code.result, *code.values))
+
+    return intrinsic(applied)
+
+
+ceiling, floor, truncated, absolute, sqrt, cos = map(
+    _of_floats, ("ceil", "floor", "trunc", "fabs", "sqrt", "cos")
+)
 
 
 @intrinsic
-def truncated(_, floats):
-    """As 64-bit integers."""
+def whole(_, floats, element):
+    """Whole floats within ±2^51 as np.int64, or their low bits as np.uint32.
+
+    Before AVX-512 no instruction converts them. Adding 1.5 * 2^52 leaves them in the low bits.
+    """
+
+    def write(code: _Code) -> Any:
+        builder, longs = code.builder, ir.VectorType(ir.IntType(64), floats.count)
+        offset = code.values[0].type([1.5 * 2**52] * floats.count)
+        shifted = builder.bitcast(builder.fadd(code.values[0], offset), longs)
+        return builder.trunc(builder.sub(shifted, builder.bitcast(offset, longs)), code.result)
+
+    return _emitting(floats.of(element.instance_type), (floats, element), write)
+
+
+@intrinsic
+def as_floats(_, lanes):
+    """Of 32-bit floats, or of words below 2^31."""
+    instruction = "fpext" if lanes.element == types.float32 else "sitofp"
     return _emitting(
-        floats.of(types.int64),
-        (floats,),
-        lambda code: code.builder.fptosi(code.values[0], code.result),
+        lanes.of(types.float64),
+        (lanes,),
+        lambda code: getattr(code.builder, instruction)(code.values[0], code.result),
     )
 
 

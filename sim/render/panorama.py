@@ -16,7 +16,7 @@ import numpy as np
 
 from slewbench.sim.render.backdrops import Backdrop
 from slewbench.sim.render.face_kernels import Extent
-from slewbench.sim.render.faces import Painter, Projected
+from slewbench.sim.render.faces import Painter, Projected, overlaps
 from slewbench.sim.render.view import View
 from slewbench.sim.render.warp import Warp
 from slewbench.sim.render.warp_kernels import Pixels
@@ -27,7 +27,8 @@ TILE_PX = 64
 KEPT_SHAPES = 200
 POLAR_STEP_RAD = math.tau / 16
 """The picture on its side is turned with the head in these steps, to keep its own poles away."""
-_ALL_FOUR = 0x01010101
+STRIP_PX = 256
+"""Props are looked up by the upright strips of this width that they reach."""
 _ROWS, _COLUMNS = np.indices((TILE_PX, TILE_PX), np.float64)
 
 
@@ -88,7 +89,7 @@ class StillProps:
 
     def __init__(self, props: Sequence[PlacedProp], painter: Painter, view: View) -> None:
         # A prop behind the camera is met by turning either way.
-        self._props = [
+        turned = [
             (prop, turns)
             for prop in props
             for turns in (0, *([-1 if prop.pose.x_m > 0 else 1] * (prop.pose.y_m < 0)))
@@ -101,16 +102,19 @@ class StillProps:
             return painter.project(prop.mesh(view.focal_px), prop.stances(0.0), facing, flat=False)
 
         self.shape = shape
-        self._extents = np.array([shape(*each).extent for each in self._props]).reshape(-1, 4)
-        self._extents[:, 2:] *= -1  # so that one comparison tests all four sides
+        placed = [(each, shape(*each).extent) for each in turned]
+
+        @lru_cache(KEPT_SHAPES)
+        def between(first: float, last: float) -> list[tuple[tuple[PlacedProp, int], Extent]]:
+            strips = first * STRIP_PX, -math.inf, (last + 1) * STRIP_PX, math.inf
+            return [each for each in placed if overlaps(each[1], strips)]
+
+        self._between = between
 
     def within(self, extent: Extent) -> list[tuple[PlacedProp, int]]:
         """Each prop, with the whole turns that bring it there."""
-        if not self._props:
-            return []
-        left, top, right, bottom = extent
-        inside = (self._extents < np.array((right, bottom, -left, -top))).view(np.uint32)
-        return [self._props[index] for index in (inside == _ALL_FOUR).nonzero()[0].tolist()]
+        near = self._between(extent[0] // STRIP_PX, extent[2] // STRIP_PX)
+        return [prop for prop, reach in near if overlaps(reach, extent)]
 
 
 class Panorama:
@@ -155,7 +159,8 @@ class Panorama:
         canvas = warp.draw(tiles, view._replace(yaw_rad=view.yaw_rad - yaw_rad), bounds, polar=True)
         reach_px = math.hypot(view.centre_x_px, view.centre_y_px)
         row_px = -math.asin(math.sin(view.pitch_rad)) * view.focal_px
-        near = self.props.within((-math.inf, row_px - reach_px, math.inf, row_px + reach_px))
+        round_px = math.tau * view.focal_px
+        near = self.props.within((-round_px, row_px - reach_px, round_px, row_px + reach_px))
         shapes = [
             self._painter.project(prop.mesh(view.focal_px), prop.stances(0.0), view)
             for prop, turns in near

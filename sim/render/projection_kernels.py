@@ -1,6 +1,7 @@
 """Kernels that pose, light and project a mesh, into the arrays that `face_kernels` describes."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -88,6 +89,12 @@ def _place_joints(joints: Array, stances: Array, moment: int, frames: Array) -> 
                 value = _turned(frames, root + parent, value)
             for row in range(3):
                 frames[root + joint, row, column] = value[row]
+
+
+@inner_kernel
+def _vertex(indices: Integers, corner: int) -> Any:
+    """With no sign, so that it is not tested for counting from an array's end."""
+    return np.uint64(indices[np.uint64(corner)])
 
 
 @inner_kernel
@@ -207,7 +214,7 @@ def project(
     # The position is added first in one and last in the other, as stored runs have it to the bit.
     for axis in range(3):
         frames[next_root, axis, 4] += stances[1, 0, axis]
-    for at in range(len(vertices)):
+    for at in range(np.uint64(len(vertices))):
         x, y, z = _posed(vertices, at, frames, 0, scale)
         seen[at, 0], seen[at, 1], seen[at, 2] = origin[0] + x, origin[1] + y, origin[2] + z
         seen[at, _SIDE] = math.nan
@@ -216,13 +223,13 @@ def project(
     used, kept, is_textured, farthest, nearest = 0, 0, False, math.inf, 0.0
     for face in range(len(styles)):
         start, end, kind = styles[face, FIRST], styles[face, END], styles[face, KIND]
-        lead = indices[start]
+        lead = _vertex(indices, start)
         x, y, z = _row(seen, lead)
         nx = ny = nz = 0.0
         for corner in range(start + 1, end - 1):
             (ax, ay, az), (bx, by, bz) = (
-                _row(seen, indices[corner]),
-                _row(seen, indices[corner + 1]),
+                _row(seen, _vertex(indices, corner)),
+                _row(seen, _vertex(indices, corner + 1)),
             )
             ax, ay, az, bx, by, bz = ax - x, ay - y, az - z, bx - x, by - y, bz - z
             nx, ny, nz = nx + ay * bz - az * by, ny + az * bx - ax * bz, nz + ax * by - ay * bx
@@ -237,7 +244,7 @@ def project(
         own = swept = _NOWHERE
         ahead = True
         for corner in range(start, end):
-            at = indices[corner]
+            at = _vertex(indices, corner)
             if math.isnan(seen[at, _SIDE]):
                 point = _row(seen, at)
                 then = _posed(vertices, at, frames, next_root, next_scale) if flat else point
@@ -313,14 +320,18 @@ def texture(
         face = np.uint64(sources[kept])
         if styles[face, KIND] <= SHADOW:
             continue
-        start, end, lead = styles[face, FIRST], styles[face, END], indices[styles[face, FIRST]]
+        start, end, lead = (
+            styles[face, FIRST],
+            styles[face, END],
+            _vertex(indices, styles[face, FIRST]),
+        )
         # Like nearness, u and v times it, light and gloss are each a plane over the face.
         tex_u, tex_v = vertices[lead, 9], vertices[lead, 10]
         light, gloss = seen[lead, _LIGHT], seen[lead, _GLOSS]
         area = texture_area = 0.0
         across = down = 0.0, 0.0, 0.0, 0.0
         for corner in range(start + 1, end - 1):
-            a, b = indices[corner], indices[corner + 1]
+            a, b = _vertex(indices, corner), _vertex(indices, corner + 1)
             (ax, ay), (bx, by) = _apart_px(seen, lead, a), _apart_px(seen, lead, b)
             au, av, an = vertices[a, 9] - tex_u, vertices[a, 10] - tex_v, seen[a, _NEARNESS]
             bu, bv, bn = vertices[b, 9] - tex_u, vertices[b, 10] - tex_v, seen[b, _NEARNESS]
@@ -362,9 +373,9 @@ def _apart_px(seen: Array, first: int, second: int) -> tuple[float, float]:
 @inner_kernel
 def _nearness_plane(seen: Array, indices: Integers, start: int, end: int) -> Vector:
     """Twice a face's area in pixels, and that times the slopes of its nearness in x and y."""
-    lead, area, across, down = indices[start], 0.0, 0.0, 0.0
+    lead, area, across, down = _vertex(indices, start), 0.0, 0.0, 0.0
     for corner in range(start + 1, end - 1):
-        a, b, near = indices[corner], indices[corner + 1], seen[lead, _NEARNESS]
+        a, b, near = _vertex(indices, corner), _vertex(indices, corner + 1), seen[lead, _NEARNESS]
         (ax, ay), (bx, by) = _apart_px(seen, lead, a), _apart_px(seen, lead, b)
         to_a, to_b = seen[a, _NEARNESS] - near, seen[b, _NEARNESS] - near
         area += ax * by - ay * bx

@@ -4,12 +4,25 @@ No kernel returns an array inside a tuple: Numba would turn a Ctrl-C there into 
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slewbench.sim.render.lanes import WORDS, Lanes, load, pairs, store, where
+from slewbench.sim.render.lanes import (
+    WORDS,
+    Lanes,
+    as_floats,
+    bits,
+    floor,
+    load,
+    load_sixteen,
+    numbers,
+    pairs,
+    smaller,
+    store,
+    where,
+    whole,
+)
 from slewbench.tracker.core.jit import inner_kernel, kernel
 from slewbench.tracker.core.types import Array, Integers
 
@@ -151,14 +164,17 @@ def smear(
 
 
 @inner_kernel
-def _texel(pixels: Pixels, start: int, width: int, height: int, u: float, v: float) -> Any:
-    """A bilinear sample; the texture repeats every 1 in u and v."""
-    x, y = math.floor((u * width - 0.5) * 256), math.floor((v * height - 0.5) * 256)
-    left, right = (x >> 8) & (width - 1), ((x >> 8) + 1) & (width - 1)
-    top = start + ((y >> 8) & (height - 1)) * width
-    bottom = start + (((y >> 8) + 1) & (height - 1)) * width
-    a, b = np.int64(pixels[np.uint64(top + left)]), np.int64(pixels[np.uint64(top + right)])
-    c, d = np.int64(pixels[np.uint64(bottom + left)]), np.int64(pixels[np.uint64(bottom + right)])
+def _texels(pixels: Pixels, start: int, width: int, height: int, u: Lanes, v: Lanes) -> Lanes:
+    """Bilinear samples; the texture repeats every 1 in u and v."""
+    x = whole(floor((u * width - 0.5) * 256), np.uint32)
+    y = whole(floor((v * height - 0.5) * 256), np.uint32)
+    left = x >> 8 & width - 1
+    top, bottom = (y >> 8 & height - 1) * width, ((y >> 8) + 1 & height - 1) * width
+    (a, b), (c, d) = pairs(pixels, start, top + left), pairs(pixels, start, bottom + left)
+    wraps = left == width - 1
+    if bits(wraps):
+        b = where(wraps, pairs(pixels, start, top)[0], b)
+        d = where(wraps, pairs(pixels, start, bottom)[0], d)
     return _mix(_mix(a, b, x & 255), _mix(c, d, x & 255), y & 255)
 
 
@@ -171,14 +187,11 @@ def _level(levels: Integers, footprint: float) -> tuple[int, int, int]:
 
 
 @inner_kernel
-def _grained(pixels: Pixels, width: int, height: int, u: float, v: float, noise: int) -> int:
-    """A sample that noise has moved and shaded, so that a magnified texel is rough, not blurred."""
-    u += ((noise & 255) - 128) * GRAIN_STEP_TEXELS / width
-    v += ((noise >> 8 & 255) - 128) * GRAIN_STEP_TEXELS / height
-    texel, gain = _texel(pixels, 0, width, height, u, v), 384 + (noise >> 16 & 255)
-    shaded = 0xFF000000
+def _shaded(texels: Lanes, noise: Lanes) -> Lanes:
+    shaded = noise & 0 | 0xFF000000
     for shift in range(0, 24, 8):
-        shaded |= min((texel >> shift & 255) * gain >> 9, 255) << shift
+        level = (texels >> shift & 255) * (384 + (noise >> 16 & 255)) >> 9
+        shaded = shaded | smaller(level, 255) << shift
     return shaded
 
 
@@ -188,7 +201,7 @@ def surfaces(
     rows: Array,
     focal_px: float,
     layout: Array,
-    floor: Mipmap,
+    ground: Mipmap,
     wall: Mipmap,
     grain: Mipmap,
     ways: Array,
@@ -197,7 +210,8 @@ def surfaces(
     """The floor and the backdrop, at these pixels of the panorama.
 
     The floor is seen at a grazing angle, so each pixel averages several taps down its height.
-    `ways` begins as NaN. It keeps each column's last yaw, with its sine and cosine.
+    `ways` begins as NaN. It keeps each column's last yaw, with its sine and cosine. A row is
+    a whole number of vectors.
     """
     height_m, wall_m, floor_w_m, floor_h_m = layout[0], layout[1], layout[2], layout[3]
     wall_w_m, wall_h_m, slide_u, slide_v = layout[4], layout[5], layout[6], layout[7]
@@ -208,7 +222,7 @@ def surfaces(
             if yaw != ways[0, x]:
                 ways[0, x] = yaw
                 ways[1, x], ways[2, x] = math.sin(yaw) / floor_w_m, math.cos(yaw) / floor_h_m
-        line, end = out[y], 0
+        end = 0
         while end < side:  # a run of pixels of one pitch, which is mostly the whole row
             first, row = end, rows[y, end]
             while end < side and rows[y, end] == row:
@@ -221,7 +235,7 @@ def surfaces(
                 if is_floor:
                     stretch = max(1.0, 1 / (math.sin(down) * SURFACE_TAPS))
                     footprint = math.hypot(range_m, height_m) / focal_px * stretch / floor_w_m
-                    pixels, levels = floor
+                    pixels, levels = ground
                 start, width, height = _level(levels, footprint)
                 fine, grains, _ = _level(grain[1], footprint * width / GRAIN_TEXELS)
                 is_rough = (
@@ -230,15 +244,19 @@ def surfaces(
                 across, along = width / GRAIN_TEXELS, height / GRAIN_TEXELS
                 edge, share = (2.5 if is_rough else 0.5) / height, 256 // (tap + 1)
                 wall_v = min(max(1 - up, edge), 1 - edge)
-                for at in range(np.uint64(first), np.uint64(end)):
+                for left in range(first & -WORDS, end, WORDS):
                     if is_floor:
-                        u, v = slide_u + range_m * ways[1, at], slide_v - range_m * ways[2, at]
+                        u = slide_u + range_m * load_sixteen(ways, side + left)
+                        v = grain_v = slide_v - range_m * load_sixteen(ways, 2 * side + left)
                     else:
-                        u, v = slide_u + ways[0, at] * wall_m / wall_w_m, wall_v
-                    if is_rough:
-                        grain_v = (v if is_floor else up) * along
-                        noise = _texel(grain[0], fine, grains, grains, u * across, grain_v)
-                        texel = _grained(pixels, width, height, u, v, noise)
-                    else:
-                        texel = _texel(pixels, start, width, height, u, v)
-                    line[at] = _mix(np.int64(line[at]), texel, share)  # a running mean
+                        u = slide_u + load_sixteen(ways, left) * wall_m / wall_w_m
+                        v, grain_v = u * 0 + wall_v, u * 0 + up
+                    noise = old = load(out, y * side + left)
+                    if is_rough:  # noise moves and shades a magnified texel, so it is not blurred
+                        noise = _texels(grain[0], fine, grains, grains, u * across, grain_v * along)
+                        u = u + (as_floats(noise & 255) - 128) * GRAIN_STEP_TEXELS / width
+                        v = v + (as_floats(noise >> 8 & 255) - 128) * GRAIN_STEP_TEXELS / height
+                    texels = _texels(pixels, start, width, height, u, v)
+                    mean = _mix(old, _shaded(texels, noise) if is_rough else texels, share)
+                    at = numbers(np.uint32) + left
+                    store(out, y * side + left, where((at >= first) & (at < end), mean, old))

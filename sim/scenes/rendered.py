@@ -174,7 +174,7 @@ class RenderedScene:
             self._painter.paint(canvas, bounds, shapes, props)
             return canvas.view(np.uint8).reshape(*canvas.shape, 4)
 
-        solids = [*shapes, *props]
+        solids = [each for each in (*shapes, *props) if faces.overlaps(each.box, self._picture)]
         objects = tuple(
             self._sighting(each, poses[each], shown.get(each), solids, aim)
             if each in poses
@@ -210,8 +210,7 @@ class RenderedScene:
             )
         left, top, right, bottom = shown.shape.box
         box = Box(left, top, right - left, bottom - top)
-        others = [shape for shape in solids if shape is not shown.shape]
-        visible = faces.visible_share(shown.shape, others, self._picture)
+        visible = faces.visible_share(shown.shape, solids, self._picture)
         # Far outside the picture, the lens model and the box's centre both lose their meaning.
         if not faces.overlaps(shown.shape.box, self._picture):
             return Sighting(
@@ -222,8 +221,8 @@ class RenderedScene:
 
     def _bearing_deg(self, each: MovingObject, pose: Pose, near_deg: float = 0.0) -> YawPitch:
         up_m = pose.z_m - (self._height_m - each.body.middle_m)
-        angles = np.arctan2((pose.x_m, up_m), (pose.y_m, np.hypot(pose.x_m, pose.y_m)))
-        yaw_deg, pitch_deg = np.degrees(angles).tolist()
+        yaw_deg = math.degrees(math.atan2(pose.x_m, pose.y_m))
+        pitch_deg = math.degrees(math.atan2(up_m, abs(complex(pose.x_m, pose.y_m))))
         return YawPitch(unwrapped_deg(yaw_deg, near_deg), pitch_deg)
 
     def _is_ahead(self, pose: Pose, size_m: float, view: View) -> bool:

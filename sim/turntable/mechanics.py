@@ -143,6 +143,8 @@ class StepperAxis:
 
     def reported_steps(self, steps: int) -> int:
         """Likewise a step count."""
+        if not self.reading_faults:
+            return steps
         scale = abs(self._steps_per_deg)
         return round(self.reported_deg(steps / scale) * scale)
 
@@ -182,7 +184,7 @@ class StepperAxis:
     def _angles_deg(self, piece: _Piece, t_s: float) -> tuple[float, float, float]:
         """Where the steps point, where the rotor is, and where the load is."""
         motion, slip_deg, load_deg, rotor_deg = piece
-        steps = motion.at(max(t_s, motion.start_s))[0]
+        steps = motion.at(t_s if t_s > motion.start_s else motion.start_s)[0]
         issued_deg = self._zero_deg + round(steps) / self._steps_per_deg
         (low_deg, high_deg), half_backlash_deg = self._stops_deg, self._half_backlash_deg
         if rotor_deg is None:

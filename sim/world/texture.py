@@ -18,6 +18,7 @@ class Texture(NamedTuple):
     """A picture and its successive halvings, as packed BGRA pixels laid end to end."""
 
     pixels: NDArray[np.uint32]
+    """With one to spare at the end, since they are read in pairs."""
     levels: NDArray[np.int64]
     """For each: where it starts, its width and its height, which are powers of two."""
     aspect: float
@@ -33,7 +34,11 @@ def mipmapped(picture: Image, max_side_px: int = MAX_SIDE_PX) -> Texture:
         pixels.append(level.view(np.uint32).ravel())
         levels.append((start, width, height))
         start, width, height = start + width * height, width // 2, height // 2
-    return Texture(np.concatenate(pixels), np.array(levels), picture.shape[1] / picture.shape[0])
+    return Texture(
+        np.concatenate([*pixels, pixels[-1][:1]]),
+        np.array(levels),
+        picture.shape[1] / picture.shape[0],
+    )
 
 
 @cache

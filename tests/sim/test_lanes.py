@@ -24,7 +24,7 @@ def test_floats_round_and_integers_keep_their_sign():
     @numba.njit
     def work(floats):
         x = lanes.load(floats, 0)
-        whole = lanes.truncated(lanes.ceiling(1 - x / 3)) >> 1
+        whole = lanes.whole(lanes.ceiling(1 - x / 3), np.int64) >> 1
         sums = lanes.total(whole + lanes.numbers(np.int64)), lanes.least(whole), lanes.most(whole)
         return sums, lanes.lane(whole, 5), lanes.bits(x < 0)
 

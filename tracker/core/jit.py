@@ -1,16 +1,20 @@
 """The one way that per-pixel kernels are compiled.
 
-Numba's cache misses a change to a callee in another file, so kernels that call each other share
-a file. Fast-math stays off: a pixel must not depend on whether it fell in a vector or its tail.
+A kernel is compiled again when its file changes, or one of ours that its file imports from. What
+it calls must lie no further away. Fast-math stays off: a pixel must not depend on whether it fell
+in a vector or its tail.
 """
 
 # mypy: allow-untyped-calls
 import gc
 import pickle
+import re
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
+from linecache import getlines
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -39,10 +43,22 @@ class _Checksummed(caching.CompileResultCacheImpl):
         return super().rebuild(target_context, pickle.loads(data))
 
 
+@cache
+def _imports_checksum(file: str) -> int:
+    names = re.findall(r"^from (slewbench\S*) import", "".join(getlines(file)), re.MULTILINE)
+    lines = (line for name in names for line in getlines(str(sys.modules[name].__file__)))
+    return zlib.crc32("".join(lines).encode())
+
+
 class _OptionalCache(caching.FunctionCache):
     """A cache only saves time, so whatever is wrong with it costs a compilation and no more."""
 
     _impl_class = _Checksummed
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """Numba looks at the kernel's own file alone, though callees and constants are built in."""
+        file = self._py_func.__code__.co_filename
+        return super()._index_key(sig, codegen), _imports_checksum(file)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # The base class first imports the whole compiler and SciPy's BLAS, which take over 0.1 s.

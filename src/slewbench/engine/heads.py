@@ -97,11 +97,13 @@ class SimHead:
         """SimPy's events and the head's ticks, in order of time."""
         env, head = self._env, self._head
         while True:
-            tick_s = until_s + 1 if self._closed else max(head.next_tick_s, env.now)
-            if env.peek() <= min(tick_s, until_s):
+            now_s = env.now
+            tick_s = until_s + 1 if self._closed else max(head.next_tick_s, now_s)
+            stop_s = tick_s if tick_s < until_s else until_s
+            if env.peek() <= stop_s:
                 env.step()
                 continue
-            if (pause_s := min(tick_s, until_s) - env.now) > 0:
+            if (pause_s := stop_s - now_s) > 0:
                 env.timeout(pause_s)
                 env.step()
             if tick_s > until_s:

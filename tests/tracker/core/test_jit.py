@@ -1,4 +1,7 @@
+import linecache
 import runpy
+import sys
+import types
 
 import pytest
 
@@ -39,3 +42,14 @@ def test_a_kernel_runs_with_nowhere_to_keep_it(load, write, monkeypatch):
         monkeypatch.setenv(name, str(blocked))
     monkeypatch.setattr(jit, "uncached", [])
     assert (load()(21), jit.uncached) == (42, ["twice"])
+
+
+def test_a_change_to_an_imported_file_of_ours_is_seen(load, write, monkeypatch):
+    constants = types.ModuleType("slewbench.constants")
+    monkeypatch.setitem(sys.modules, constants.__name__, constants)
+    write("kernels.py", "from slewbench.constants import N\n" + SOURCE.replace("2 *", "N *"))
+    for constants.N in 2, 3:
+        constants.__file__ = write("constants.py", f"N = {constants.N}\n")
+        linecache.clearcache()
+        jit._imports_checksum.cache_clear()
+        assert load()(1) == constants.N
