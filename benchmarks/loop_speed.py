@@ -1,4 +1,4 @@
-"""The whole headless loop against a full-frame colour cv2.warpPerspective, on one core.
+"""The whole headless loop against a full-frame colour cv2.warpPerspective, in processor time.
 
 Usage: python benchmarks/loop_speed.py
 """
@@ -24,38 +24,45 @@ class WholeFrames:
 
 
 def warp_ms():
+    """On one thread, which the loop is not held to."""
     image = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
     homography = np.array([[1.01, 0.02, 3], [-0.01, 0.99, 2], [1e-5, 2e-5, 1]])
+    cv2.setNumThreads(1)
     began_s = time.thread_time()
-    for _ in range(300):
+    for _ in range(200):
         cv2.warpPerspective(image, homography, (640, 480))
-    return 1000 * (time.thread_time() - began_s) / 300
+    took_s = time.thread_time() - began_s
+    cv2.setNumThreads(-1)
+    return 1000 * took_s / 200
 
 
-def loop_ms(tracker, controller, seed, clutter=10):
-    """Everything that `run` does: set-up, the record on disk and scoring too."""
+def loop_ms(scenario, tracker, seed):
+    """Everything that `run` does, on all its threads: set-up, the record and scoring too."""
     with tempfile.TemporaryDirectory() as folder:
-        drive = {"car.random": True, "scene.clutter": clutter}
-        parts = {"tracker": tracker, "controller": controller}
-        began_s = time.thread_time()
-        result = slewbench.run(overrides=drive, seed=seed, out=folder, report=False, **parts)
-        return 1000 * (time.thread_time() - began_s) / result.timing.frames
+        began_s = time.process_time()
+        result = slewbench.run(scenario, tracker=tracker, seed=seed, out=folder, report=False)
+        return 1000 * (time.process_time() - began_s) / result.timing.frames
 
 
 def main():
-    cv2.setNumThreads(1)
-    print("| Loop | ms a frame | warp, ms | warps a frame | real time |\n|---|---|---|---|---|")
-    for label, tracker, controller, clutter in (
-        ("`fast-meanshift`, `pd`, no clutter", "fast-meanshift", "pd", 0),
-        ("`fast-meanshift`, `pd`", "fast-meanshift", "pd", 10),
-        ("the same, whole frames drawn", WholeFrames, "pd", 10),
-        ("the defaults", None, None, 10),
-        ("`ideal`", "ideal", None, 10),
+    print(
+        "| Drive | Tracker | ms a frame | Warp, ms | Warps a frame | Real time |\n"
+        + "|---" * 6
+        + "|"
+    )
+    for scenario, label, tracker in (
+        ("steady-pass", "the default", None),
+        ("figure-eight", "the default", None),
+        ("random-drive", "the default", None),
+        ("random-drive", "`fast-meanshift`", "fast-meanshift"),
+        ("random-drive", "the same, given whole frames", WholeFrames),
+        ("random-drive", "`ideal`", "ideal"),
     ):
-        loop_ms(tracker, controller, 0)
-        pairs = [(loop_ms(tracker, controller, seed, clutter), warp_ms()) for seed in SEEDS]
+        loop_ms(scenario, tracker, 0)
+        pairs = [(loop_ms(scenario, tracker, seed), warp_ms()) for seed in SEEDS]
         loop, warp = map(statistics.median, zip(*pairs, strict=True))
-        print(f"| {label} | {loop:.2f} | {warp:.2f} | {loop / warp:.2f} | {20 / loop:.0f}× |")
+        figures = f"{loop:.2f} | {warp:.2f} | {loop / warp:.2f} | {20 / loop:.0f}×"
+        print(f"| `{scenario}` | {label} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ TEXELS_PER_FEATURE = 12.0
 SHADED = 0.56
 """The light in shade, over that in the sun."""
 SUN_RAD = 0.0047
-Levels = Ray = tuple[Lanes, Lanes, Lanes]
+Levels = tuple[Lanes, Lanes, Lanes]
 Maps = tuple[Floats, Floats, Floats]
 """The noise, the patches of shade and the distance from the road. Each is a square that repeats,
 with a last row and column that are its first again."""
@@ -152,7 +152,12 @@ def _sky(
 
 @inner_kernel
 def _skyline(
-    way: Ray, rise: float, pixel: float, land: Landscape, noise: Floats, palette: Array
+    way: tuple[Lanes, Lanes, Lanes],
+    rise: float,
+    pixel: float,
+    land: Landscape,
+    noise: Floats,
+    palette: Array,
 ) -> tuple[Levels, Lanes]:
     """Three lines of trees and then hills: their light, and the share that they leave clear.
 

@@ -179,6 +179,19 @@ def store(_, array, at, value):
 
 
 @intrinsic
+def prefetch(_, array, at):
+    """Begin to bring an element into the cache. It may lie outside the array."""
+
+    def write(code: _Code) -> None:
+        address = code.address(ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[_INDEX] * 3])
+        function = cgutils.get_or_insert_function(code.builder.module, kind, "llvm.prefetch.p0")
+        code.builder.call(function, [address, *map(_INDEX, (0, 3, 1))])  # read, keep, data
+
+    return _emitting(types.void, (array, at), write)
+
+
+@intrinsic
 def pairs(_, words, first, at):
     """An array's 32-bit elements at these places after `first`, and the one that follows each."""
 

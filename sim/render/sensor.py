@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from slewbench.hw.settings.rig import CameraSettings
 from slewbench.sim.render import processing
 from slewbench.sim.render.frame_pool import FramePool
+from slewbench.sim.render.lanes import prefetch
 from slewbench.sim.render.processing import LUMA, AutoGain
 from slewbench.sim.render.thermal import ThermalCore
 from slewbench.sim.rng import stream
@@ -18,6 +19,7 @@ from slewbench.tracker.core.jit import inner_kernel, kernel
 from slewbench.tracker.core.types import Bounds, Floats, Image
 
 NOISE_STARTS = 1 << 18
+CACHE_LINE_BYTES = 64
 _UNIT = 32
 """One standard deviation, in the table of noise."""
 
@@ -168,6 +170,10 @@ def _digitise(
     for row in range(len(light)):
         start = _noise_start(key + top + row)
         line, out, grain = light[row], frame[top + row, left:], noise[start + left :]
+        next_start = _noise_start(key + top + row + 1)
+        for at in range(left, left + width, CACHE_LINE_BYTES):
+            prefetch(noise, next_start + at)
+            prefetch(frame, (top + row + 1) * frame.shape[1] + at)
         for at in range(width):
             level = np.float32(line[at]) * gains[at]
             level += np.float32(grain[at]) * (floor + slope * level) + np.float32(0.5)

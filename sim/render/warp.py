@@ -71,14 +71,16 @@ class Warp:
             math.copysign(polar, view.pitch_rad),
             nodes,
         )
-        sharp = lanes.padded((bottom - top) * CELL_PX, (right - left) * CELL_PX)
+        reach_px = _reach_px(dy)
+        first_row = bounds.top - reach_px + MARGIN_PX - top * CELL_PX
+        sharp = lanes.padded(bounds.bottom - bounds.top + 2 * reach_px, (right - left) * CELL_PX)
         places = np.empty((4, sharp.shape[1]), np.uint32)
-        kernels.resample(source.pixels(extent), nodes, not source.flat, places, sharp)
+        kernels.resample(source.pixels(extent), nodes, first_row, not source.flat, places, sharp)
         blurred = lanes.padded(bounds.bottom - bounds.top, bounds.right - bounds.left)
         kernels.smear(
             sharp,
             bounds.left + MARGIN_PX - left * CELL_PX,
-            bounds.top + MARGIN_PX - top * CELL_PX,
+            reach_px,
             dx,
             dy,
             np.empty((kernels.STREAK_PARTS, 2), np.int64),
@@ -87,8 +89,12 @@ class Warp:
         return blurred
 
 
+def _reach_px(streak_px: float) -> int:
+    return math.ceil(abs(streak_px) / 2)
+
+
 def _cells(first_px: int, end_px: int, streak_px: float) -> tuple[int, int]:
     """The nodes that enclose a span of pixels and their streaks."""
-    reach_px = math.ceil(abs(streak_px) / 2)
+    reach_px = _reach_px(streak_px)
     from_px, to_px = first_px - reach_px + MARGIN_PX, end_px + reach_px + MARGIN_PX
     return from_px // CELL_PX, math.ceil(to_px / CELL_PX)

@@ -14,10 +14,12 @@ from slewbench.sim.render.lanes import (
     as_floats,
     bits,
     floor,
+    lane,
     load,
     load_sixteen,
     numbers,
     pairs,
+    prefetch,
     smaller,
     store,
     where,
@@ -98,11 +100,14 @@ def locate(
 
 
 @kernel
-def resample(source: Pixels, nodes: Integers, wraps: bool, places: Pixels, out: Pixels) -> None:
+def resample(
+    source: Pixels, nodes: Integers, first_row: int, wraps: bool, places: Pixels, out: Pixels
+) -> None:
     """Bilinear samples over the cells between nodes, which are source positions times 2^16.
 
     A source that wraps is a power of two each way, plus a last row and column that repeat the
-    first. One that does not is read no further than its edge. `places` is four rows to work in.
+    first. One that does not is read no further than its edge. `out` takes the rows from
+    `first_row` on, and `places` is four rows to work in.
     """
     columns, stride = out.shape[1], source.shape[1]
     last_u, last_v = (stride - 1 << 16) - 1, (source.shape[0] - 1 << 16) - 1
@@ -117,7 +122,8 @@ def resample(source: Pixels, nodes: Integers, wraps: bool, places: Pixels, out: 
                     x = np.uint64(cell * CELL_PX + column)
                     places[axis, x] = top + (next_top - top) * column // CELL_PX
                     places[2 + axis, x] = (down * CELL_PX + twist * column) // CELL_PX**2
-        for row in range(CELL_PX):
+        above = first_row - band * CELL_PX
+        for row in range(max(above, 0), min(above + len(out), CELL_PX)):
             for left in range(0, columns, CELL_PX):
                 u = load(places, left) + load(places, 2 * columns + left) * row
                 v = load(places, columns + left) + load(places, 3 * columns + left) * row
@@ -126,9 +132,10 @@ def resample(source: Pixels, nodes: Integers, wraps: bool, places: Pixels, out: 
                 else:
                     u, v = _clamped(u, last_u), _clamped(v, last_v)
                 at, across = (v >> 16) * stride + (u >> 16), u >> 8 & 0xFF
+                prefetch(source, lane(at, 0) + 3 * stride)  # the hardware does not foresee it
                 (a, b), (c, d) = pairs(source, 0, at), pairs(source, stride, at)
                 mixed = _mix(_mix(a, b, across), _mix(c, d, across), v >> 8 & 0xFF)
-                store(out, (band * CELL_PX + row) * columns + left, mixed)
+                store(out, (row - above) * columns + left, mixed)
 
 
 @inner_kernel
