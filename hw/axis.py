@@ -55,7 +55,7 @@ class Axis:
         self._scale, self._scale_error = 1.0, 0.0
         self._origin_deg = 0.0 if self.knows_zero else math.nan
         """The reading that a change of scale leaves as it is."""
-        self._gap_s = 0.0
+        self._gap_s, self._judged_deg = 0.0, math.nan
         self.restart()
 
     def restart(self) -> None:
@@ -131,8 +131,10 @@ class Axis:
         if (angle_deg := self._count_deg(reading)) is None:
             return True
         count_deg = readings.count_deg * readings.sparse
-        # One late reading cannot form a ramp, so it is allowed for a scale that may be too fine.
-        gain = HELD_SCALE_ERROR if self._scale_key and readings.held else 1.0
+        # One late reading cannot form a ramp, so it is allowed for a scale that may be too fine,
+        # once it has been repeated.
+        repeated, self._judged_deg = angle_deg == self._judged_deg, angle_deg
+        gain = HELD_SCALE_ERROR if self._scale_key and readings.held and repeated else 1.0
         travel_deg = gain * model.down_deg + count_deg, gain * model.up_deg + count_deg
         return self._gate.possible(angle_deg, reading.t_s, readings.angle_deg, travel_deg)
 

@@ -17,7 +17,7 @@ LEGS = ((1, 1), (1, -1), (-1, -1), (-1, 1))
 """The directions of the first suspect and of the other axis, round a lap of the dither."""
 LEG_S, DITHER_LAPS, DITHER_VIEW_SHARE, DITHER_DEG, GONE_S = 0.16, 3, 1 / 8, 2.0, 0.4
 """Two legs outlast any delay that is allowed for, which could else pass for a reversal."""
-LEAD_UP_S = 1.0
+LEAD_UP_S, MOST_FOLLOWED_DEG = 1.0, 5.0
 BACKGROUND_SIGMA, UNTRIED_DOUBT = 0.04, 1.7
 Steps = Generator[YawPitch, Snapshot, None]
 """Gives rates, and is sent each frame."""
@@ -80,6 +80,7 @@ def dither(
     The object would leave the picture during rests. An axis that is no suspect also follows it.
     """
     camera, began_s = runner.rig.camera, runner.now_s
+    from_deg = runner.history.angles_at(began_s)
     leg_s = math.ceil(max(LEG_S, runner.abilities.exchange_s) * camera.fps) / camera.fps
     rate_deg_s = min(DITHER_VIEW_SHARE * camera.hfov_deg, DITHER_DEG) / (2 * leg_s)
     since_s, fitted, gone = began_s - LEAD_UP_S, list[Response | None]([None, None]), False
@@ -91,6 +92,7 @@ def dither(
                 for axis in (0, 1)
             )
             gone = frame.t_s - motion.latest_s > GONE_S
+            gone |= math.dist(frame.head_deg, from_deg) > MOST_FOLLOWED_DEG
         tried = motion.latest_s > began_s + leg_s + runner.abilities.command_delay_s
         fitted = _discounted(motion.responses(since_s), [tried] * 2)
         if gone or _are_right(suspects, fitted) or (miswiring(fitted) and is_named(fitted)):

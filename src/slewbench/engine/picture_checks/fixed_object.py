@@ -85,7 +85,8 @@ class FixedObjectCheck:
         resume_s = runner.now_s + max(lag_deg / lag_deg_s, ramp_s) + abilities.exchange_s / 2
         while frame.t_s < resume_s + ramp_s + abilities.exchange_s + abilities.command_delay_s:
             frame = yield halved_deg_s if runner.now_s < resume_s else rates_deg_s
-            if not (frame.box and is_pinned(frame.box, [first, frame], self._size_px)):
+            box = frame.box or first.box
+            if not (box and is_pinned(box, [first, frame], self._size_px)):
                 self._span_deg, self._slowest_deg_s = CLEARED_SPAN_DEG, math.inf
                 return False
         return True

@@ -51,8 +51,8 @@ _SYMPTOMS: dict[Suspicion, str] = {
 }
 SUSPECT_DEG_S = 4.0, 2.0
 """In a little doubt, and in much."""
-MAX_UNSETTLED = 3
-SPOILING_GAP_S = 0.3
+MAX_UNSETTLED, NEAR_LIMIT_DEG = 3, 4.0
+SPOILING_GAP_S, AIM_KEPT_S = 0.3, 1.0
 TEST_VIEW_DEG = 10.0
 NOTABLE_ROLL_DEG = 15.0
 KEPT_FRAMES, KEEP_EVERY_S = 16, 0.05
@@ -81,6 +81,7 @@ class PictureChecks:
         self._stale: StaleFrames | None = None
         self._follower: TemplateFollower | None = None
         self._aim: Box | None = None
+        self._aimed_at_s = -math.inf
         self._experiment: Steps | None = None
         self._own_deg_s: YawPitch | None = None
         self._asked_deg_s, self._widest = STILL, rig.camera.lens
@@ -111,13 +112,14 @@ class PictureChecks:
         return not self._was_stale
 
     def overrule(self, rates_deg_s: YawPitch) -> YawPitch:
-        """An experiment's rates, or else the client's, slowed on an axis that is in doubt."""
+        """An experiment's rates, or else the client's, slowed on an axis whose wiring is in doubt."""
         self._asked_deg_s = rates_deg_s
         if self._own_deg_s is not None:
             return self._own_deg_s
         for name, rate_deg_s, check in zip(AXES, rates_deg_s, self._directions, strict=True):
             most_deg_s = SUSPECT_DEG_S[check.doubt >= 0.5]
-            if check.doubt and abs(rate_deg_s) > most_deg_s:
+            slowed = check.doubt or (not check.verified and self._is_near_a_limit())
+            if slowed and abs(rate_deg_s) > most_deg_s:
                 rates_deg_s = rates_deg_s._replace(**{name: math.copysign(most_deg_s, rate_deg_s)})
         return rates_deg_s
 
@@ -167,6 +169,14 @@ class PictureChecks:
         is_stuck = share > 0.7 and fault.cause == "feedback"
         return causes.stuck_potentiometer(axis) if is_stuck else fault
 
+    def _is_near_a_limit(self) -> bool:
+        """So near that a miswired head, which the guard cannot keep in range, could reach it."""
+        axes = zip(self._runner.rig.turntable.limits, self._frame.head_deg, strict=True)
+        return self._rides and any(
+            not low_deg + NEAR_LIMIT_DEG < at_deg < high_deg - NEAR_LIMIT_DEG
+            for (low_deg, high_deg, *_), at_deg in axes
+        )
+
     def _share_seen_lately(self, axis: int) -> float:
         for since in reversed(self._recent):
             read_deg = since.read_until(self._recent[-1])[axis]
@@ -177,8 +187,11 @@ class PictureChecks:
 
     def _box(self, frame: Snapshot, chosen: Box | None, seen: Observation | None) -> Box | None:
         if seen is not None:
-            self._aim = seen.box if seen.state is State.TRACKING else None
-            return self._aim
+            box = seen.box if seen.state is State.TRACKING else None
+            # A tracker may give up on an object just because the picture has frozen.
+            if box or frame.t_s - self._aimed_at_s > AIM_KEPT_S:
+                self._aim, self._aimed_at_s = box, frame.t_s
+            return box
         if chosen and self._rides:
             self._follower = TemplateFollower(frame, chosen, self._camera.size_px)
         if all(check.verified or check.has_background for check in self._directions):
@@ -206,6 +219,7 @@ class PictureChecks:
             if scale.stalled:  # onwards, since an axis at a stop can turn back
                 return self._suspect(axis, "stall", first.read_until(frame))
         if self._fixed.suspects(frame, self._asked_deg_s):
+            self._motion.forget()  # a tracker's jumps on an overlay would pass for motion
             self._suspect(first.main_axis(frame), "fixed", frame.read_until(first))
         return None
 
@@ -214,6 +228,7 @@ class PictureChecks:
         self._own_deg_s = next(self._experiment)
 
     def _settle(self, axis: int, suspicion: Suspicion, ways: YawPitch) -> Steps:
+        self._background, box = [None, None], self._frame.box
         if suspicion == "fixed" and not (
             yield from self._fixed.slow_down(self._runner, self._frame)
         ):
@@ -222,7 +237,6 @@ class PictureChecks:
         self._say("test-moves", f"{symptom}, so tracking was paused for a test move of each axis.")
         bare = suspicion == "direction" and not self._directions[axis].has_background
         suspects = [axis, *[1 - axis] * bool(self._directions[1 - axis].doubt)]
-        self._background, box = [None, None], self._frame.box
         yield from self._lens_at_rest()
         runner, motion = self._runner, self._motion
         outcome = yield from (
@@ -255,18 +269,16 @@ class PictureChecks:
             for a, b in zip(scene, held, strict=True)
         ]
         responses = [(background if by_scene[each] else tracked)[each] for each in (0, 1)]
-        if fault := causes.miswiring(responses):
+        is_fixed = (suspicion == "fixed" and box and rests[2:]) and (
+            held[axis] is Way.STILL or is_pinned(box, rests, self._camera.size_px)
+        )
+        if fault := causes.miswiring(background if is_fixed else responses):
             raise fault
         # A move back may have been lost in backlash, so that needs a second experiment.
         is_still = scene[axis] is Way.STILL and held[axis] not in MOVING
         if is_still and (suspicion == "stall" or (suspicion == "direction" and self._unsettled)):
             raise causes.stalled(axis, self._has_pot[axis])
-        if (
-            suspicion == "fixed"
-            and box
-            and rests[2:]
-            and (held[axis] is Way.STILL or is_pinned(box, rests, self._camera.size_px))
-        ):
+        if box and is_fixed:
             raise causes.fixed_object(box.centre, scene[axis] in MOVING)
         for each, response in enumerate(responses):
             if response and causes.is_right(each, responses):
