@@ -14,6 +14,7 @@ from slewbench.engine.picture_checks.object_motion import Response
 from slewbench.engine.picture_checks.scale import fit_scale
 from slewbench.scenarios.loader import load
 from slewbench.tracker.core.types import YawPitch
+from slewbench.tracker.vision.corners import gross_shifts_px
 
 DRIVE = {
     "car.waypoints_m": [[0.0, 6.0], [3.0, 6.3]],
@@ -172,6 +173,13 @@ def test_a_lens_wider_than_believed_never_widens_the_range(travel):
     result, travel_deg = travel(COUNTING | wide)
     assert [event.kind for event in result.events] == ["scale"]
     assert 11 < travel_deg[0] < 12
+
+
+def test_the_backgrounds_shift_is_found_behind_a_larger_object_that_is_still():
+    before, noise = np.random.default_rng(0).integers(0, 256, (2, 121, 160), np.uint8)
+    after = np.roll(before, (-7, 25), axis=(0, 1))
+    before[:, 30:130] = after[:, 30:130] = noise[:, 30:130]
+    assert np.array(list(gross_shifts_px(before, after)))[:2].tolist() == [[0, 0], [25, -7]]
 
 
 def test_a_wrong_delay_is_not_taken_for_a_wrong_scale():

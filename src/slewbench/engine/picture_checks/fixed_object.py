@@ -16,8 +16,9 @@ from slewbench.engine.runner import Runner
 from slewbench.hw.settings.rig import Rig
 from slewbench.tracker.core.types import Box, YawPitch
 
-SPAN_DEG, CLEARED_SPAN_DEG, STEP_DEG, SATURATED_DEG = 4.0, 8.0, 1.0, 7.0
-"""The turn over which a box must keep its place: at first, and once slowing has cleared one."""
+SPAN_DEG, LONG_SPAN_DEG, STEP_DEG, SATURATED_DEG = 4.0, 8.0, 1.0, 7.0
+"""The turn over which a box must keep its place: from the start, and once it has been elsewhere.
+An object that outruns the head and then slows is still in the picture for a moment."""
 LAG_SHARE, MAX_SLOWED_S = 1 / 40, 2.0
 """Of the view: how far the head falls behind, when it is slowed."""
 OFF_CENTRE_SHARE, FAR_SHARE, WANDER_SHARE, TOP_RATE_SHARE = 1 / 40, 1 / 8, 1 / 50, 0.98
@@ -61,7 +62,9 @@ class FixedObjectCheck:
             samples.popleft()
         rate_deg_s = turn_deg and turn_deg / (frame.t_s - last.t_s)
         stayed = math.dist((samples[0][1].box or box).centre, box.centre) < WANDER_SHARE * width_px
-        self._slowest_deg_s = min(self._slowest_deg_s, rate_deg_s) if stayed else rate_deg_s
+        self._slowest_deg_s = min(self._slowest_deg_s, rate_deg_s)
+        if not stayed:
+            self._slowest_deg_s, self._span_deg = rate_deg_s, LONG_SPAN_DEG
         offset_px = math.dist(box.centre, (width_px / 2, height_px / 2))
         gathered_speed = self._slowest_deg_s < rate_deg_s / 2
         saturated_deg = samples[-1][0] - self._unsaturated_deg
@@ -87,7 +90,7 @@ class FixedObjectCheck:
             frame = yield halved_deg_s if runner.now_s < resume_s else rates_deg_s
             box = frame.box or first.box
             if not (box and is_pinned(box, [first, frame], self._size_px)):
-                self._span_deg, self._slowest_deg_s = CLEARED_SPAN_DEG, math.inf
+                self._span_deg, self._slowest_deg_s = LONG_SPAN_DEG, math.inf
                 return False
         return True
 

@@ -144,6 +144,12 @@ class Snapshot:
         shifts_px = now_px - key_px
         lengths_px = np.hypot(*shifts_px.T)
         moved = lengths_px > MOVED_PX
+        if shift_px.any():  # a sensor's stripes match anywhere along them, so also near their start
+            again, at_px = key.match(detail, key.corners_px)
+            _, first, second = np.intersect1d(kept, again, return_indices=True)
+            elsewhere = np.hypot(*(now_px[first] - at_px[second]).T) > MOVED_PX
+            if 2 * elsewhere.sum() > len(kept):
+                return None
         apart_px = np.linalg.norm(shifts_px[moved, None] - shifts_px, axis=2)
         agree = moved & (apart_px < STRAY_PX + STRAY_SHARE * lengths_px[moved, None])
         common = agree[agree.sum(axis=1).argmax()] if moved.any() else moved

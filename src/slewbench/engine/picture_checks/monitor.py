@@ -112,7 +112,7 @@ class PictureChecks:
         return not self._was_stale
 
     def overrule(self, rates_deg_s: YawPitch) -> YawPitch:
-        """An experiment's rates, or else the client's, slowed on an axis whose wiring is in doubt."""
+        """An experiment's rates, or else the client's, slowed on an axis that is in doubt."""
         self._asked_deg_s = rates_deg_s
         if self._own_deg_s is not None:
             return self._own_deg_s
