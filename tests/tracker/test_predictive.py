@@ -161,6 +161,22 @@ def test_a_step_is_taken_at_nearly_full_speed_without_overshoot():
     assert np.abs(error_deg[frames["t_s"] > 1.15]).max() < 0.08
 
 
+def test_a_step_after_a_long_rest_is_followed_at_once():
+    """1° at 60°/s² takes 0.26 s, after 0.05 s of delay."""
+    step = {"kind": "moving-base", "at_s": 3.0, "offset_deg": 1.0}
+    frames = run("parked", duration_s=4, faults=[step]).frames
+    error_deg = frames["true_yaw_deg"] - frames["car_yaw_deg"]
+    assert np.abs(error_deg[frames["t_s"] > 3.45]).max() < 0.15
+
+
+def test_a_swaying_base_is_followed_and_not_magnified():
+    """A head that stood still would be off by 0.3° RMS over both axes."""
+    sway = {"kind": "shaking-base", "size_deg": 0.3, "frequency_hz": 1.0}
+    frames = run("parked", duration_s=6, faults=[sway]).frames
+    later = {name: column[frames["t_s"] > 4] for name, column in frames.items()}
+    assert score(later, Rig()).metrics["pointing_rms_deg"] < 0.08
+
+
 def test_it_coasts_at_the_cars_rate_while_the_car_is_hidden():
     result = run(
         car__waypoints_m=[[-2, 6], [2, 6]],

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slewbench.tracker.core.jit import kernel
+from slewbench.tracker.core.jit import inner_kernel, kernel
 from slewbench.tracker.core.types import Array
 
 PARKED, CRUISING, WEAVING, SURGING, BRAKING = range(MODES := 5)
@@ -25,7 +25,7 @@ CHANGES_PER_S = np.array(
     [
         [0.0, 0.0, 0.12, 0.4, 0.0],
         [0.0, 0.0, 0.17, 0.12, 0.4],
-        [0.0, 0.3, 0.0, 0.2, 0.4],
+        [0.0, 0.5, 0.0, 0.1, 0.4],
         [0.0, 0.0, 3.4, 0.0, 0.0],
         [0.0, 0.0, 0.6, 0.0, 0.0],
     ]
@@ -33,9 +33,9 @@ CHANGES_PER_S = np.array(
 """From the row's mode to the column's. Parking is apart, as it needs the rate to reach zero."""
 PARKING_SHARE = np.array([0.0, 0.05, 0.05, 0.05, 1.0])
 """Of the times that the rate reaches zero, in each mode."""
-JERK_DEG2_S5 = np.array([0.0, 1.0, 16.0, 60.0, 10.0])
+JERK_DEG2_S5 = np.array([0.0, 0.4, 25.0, 60.0, 10.0])
 ACCEL_FADE_PER_S = np.array([0.0, 0.3, 0.9, 0.6, 0.0])
-PULL_AWAY_DEG_S2, SURGE_DEG_S2, CALM_DEG_S2 = 28.0, 7.0, 2.2
+PULL_AWAY_DEG_S2, SURGE_DEG_S2, CALM_DEG_S2 = 28.0, 20.0, 2.2
 BRAKING_PER_S, BRAKING_SPREAD_PER_S = 2.4, 2.0
 """Deceleration over rate."""
 RESUMES_PER_S, RESUME_SPREAD = 2.0, 0.25
@@ -89,6 +89,7 @@ class BearingFilter:
 
     def update(self, bearing_deg: float, noise_deg: float, dt_s: float) -> None:
         modes, resume_deg_s2 = self._modes, -self._braked_deg_s2
+        self._sums.fill(0.0)
         _step(modes, self._sums, bearing_deg, noise_deg**2, dt_s, self._agility, resume_deg_s2)
         if modes[BRAKING, WEIGHT] > 0.5:
             self._braked_deg_s2 = float(modes[BRAKING, 2])
@@ -111,7 +112,6 @@ class BearingFilter:
 def _step(
     modes: Array, sums: Array, seen: float, noise: float, dt: float, agility: float, resume: float
 ) -> None:
-    sums[:] = 0.0
     for source in range(MODES):
         # Bearings count from the sighting, which keeps the sums of squares well conditioned.
         x, v, a, xx, xv, xa, vv, va, aa, weight = modes[source]
@@ -135,7 +135,9 @@ def _step(
         ):
             shifted = BearingState(same.x, same.v, same.a, same.xx + shift, *same[4:])
             _add(sums[source], weight * chance, shifted, noise)
-    total = sums[:, WEIGHT].sum()
+    total = 0.0
+    for mode in range(MODES):
+        total += sums[mode, WEIGHT]
     for mode in range(MODES):
         row = modes[mode]
         for column in range(WEIGHT):
@@ -145,7 +147,7 @@ def _step(
         row[0], row[WEIGHT] = row[0] + seen, sums[mode, WEIGHT] / total
 
 
-@kernel
+@inner_kernel
 def _changed(
     before: BearingState, source: int, mode: int, dt: float, agility: float
 ) -> tuple[float, BearingState]:
@@ -166,7 +168,7 @@ def _changed(
     return min(CHANGES_PER_S[source, mode] * dt, 0.5), BearingState(x, v, a, xx, xv, xa, vv, va, aa)
 
 
-@kernel
+@inner_kernel
 def _advanced(before: BearingState, mode: int, dt: float, agility: float) -> BearingState:
     """F x and F P F' + Q, for an acceleration that fades and is driven by white jerk."""
     x, v, a, xx, xv, xa, vv, va, aa = before
@@ -187,7 +189,7 @@ def _advanced(before: BearingState, mode: int, dt: float, agility: float) -> Bea
     )
 
 
-@kernel
+@inner_kernel
 def _add(sums: Array, weight: float, expected: BearingState, noise: float) -> None:
     """Correct an estimate by a sighting at zero, and add its weighted moments to a mode's sums."""
     x, v, a, xx, xv, xa, vv, va, aa = expected
@@ -202,7 +204,7 @@ def _add(sums: Array, weight: float, expected: BearingState, noise: float) -> No
     sums[WEIGHT] += weight
 
 
-@kernel
+@inner_kernel
 def _products(x: float, v: float, a: float) -> tuple[float, float, float, float, float, float]:
     return x * x, x * v, x * a, v * v, v * a, a * a
 

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from slewbench.tracker.core.history import Fix
-from slewbench.tracker.core.jit import kernel
+from slewbench.tracker.core.jit import inner_kernel, kernel
 from slewbench.tracker.core.types import STILL, Array, Integers, YawPitch
 
 DELAY_FACTORS = 1.14 ** np.arange(-7, 13)
@@ -106,7 +106,7 @@ class DelayBacklashEstimator:
         return np.asarray(np.subtract(self._held, before)[:, [BEARING, RATE]])
 
 
-@kernel
+@inner_kernel
 def _through_backlash(camera_deg: float, motor_deg: float, play_deg: float) -> float:
     return min(max(camera_deg, motor_deg - play_deg / 2), motor_deg + play_deg / 2)
 
@@ -171,7 +171,7 @@ def _choose(grid: Array, chosen: Integers) -> bool:
     return True
 
 
-@kernel
+@inner_kernel
 def _best_play(row: Array) -> tuple[int, float]:
     best, least = 0, math.inf
     for play in range(len(row)):

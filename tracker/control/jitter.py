@@ -1,7 +1,6 @@
 """Jitter in when frames arrive and in where the box is, measured as the run goes."""
 
 import math
-from bisect import bisect_left, insort
 from collections import deque
 
 from slewbench.tracker.core.types import clamp
@@ -43,32 +42,26 @@ class FrameClock:
 
 NOISE_MEMORY_FRAMES = 40
 OUTLIER_SIGMAS = 3.0
-STRIDE_S, TREMOR_WINDOW_S = 0.08, 1.2
-QUANTILE, QUANTILE_SIGMAS = 0.35, 0.454
-"""Low enough that a manoeuvre, which soon passes, does not reach it; and its value for noise."""
-TREMOR_FROM_SCATTERS, TREMOR_WEIGHT = 2.0, 2.0
+STRIDE_S = 0.08
 JOLT_FROM_SCATTERS, JOLT_WEIGHT, JOLT_MEMORY_S = 4.0, 4.0, 0.3
-"""A swing that is beyond the head's acceleration counts at once, without waiting for a window."""
 
 
 class NoiseEstimator:
     """How much of what a tracker reports is not worth following, measured from its own bearings.
 
     The third difference of a smooth bearing is nearly zero, so what is left of it is noise. From
-    frame to frame it shows the tracker's scatter. Over longer strides it also shows a tremor, such
-    as a shaking base, which a delayed head would only magnify by chasing it.
+    frame to frame it shows the tracker's scatter. Over longer strides it also shows jolts that are
+    beyond the head's acceleration, which the head would only magnify by chasing them.
     """
 
     def __init__(
         self, first_deg: float, least_deg: float, frame_period_s: float, accel_deg_s2: float
     ) -> None:
         self.scatter_deg = self.total_deg = max(first_deg, least_deg)
-        """The first from frame to frame, the second with any tremor."""
+        """The first from frame to frame, the second with any jolt."""
         self.least_deg = least_deg
         self._stride = round(STRIDE_S / frame_period_s)
         self._recent_deg: deque[float] = deque(maxlen=3 * max(self._stride, 1) + 1)
-        self._tremors_deg = deque([0.0] * math.ceil(TREMOR_WINDOW_S / frame_period_s))
-        self._ranked_deg = list(self._tremors_deg)
         self._followable_deg = accel_deg_s2 * (self._stride * frame_period_s) ** 2 / math.sqrt(20)
         self._jolt_deg, self._jolt_kept = 0.0, math.exp(-frame_period_s / JOLT_MEMORY_S)
 
@@ -80,20 +73,12 @@ class NoiseEstimator:
             sample = min(self._roughness_deg(1) ** 2, OUTLIER_SIGMAS**2 * variance)
             variance += (sample - variance) / NOISE_MEMORY_FRAMES
             self.scatter_deg = max(math.sqrt(variance), self.least_deg)
-        ranked_deg = self._ranked_deg
         self._jolt_deg *= self._jolt_kept
         if self._stride > 1 and len(self._recent_deg) > 3 * self._stride:
-            del ranked_deg[bisect_left(ranked_deg, self._tremors_deg.popleft())]
-            self._tremors_deg.append(self._roughness_deg(self._stride))
-            insort(ranked_deg, self._tremors_deg[-1])
             usual_deg = max(self._followable_deg, JOLT_FROM_SCATTERS * self.scatter_deg)
-            beyond_deg = min(self._tremors_deg[-1] - usual_deg, usual_deg)
+            beyond_deg = min(self._roughness_deg(self._stride) - usual_deg, usual_deg)
             self._jolt_deg = max(self._jolt_deg, beyond_deg)
-        tremor_deg = ranked_deg[int(QUANTILE * len(ranked_deg))] / QUANTILE_SIGMAS
-        excess_deg = max(tremor_deg - TREMOR_FROM_SCATTERS * self.scatter_deg, 0.0)
-        self.total_deg = self.scatter_deg + max(
-            TREMOR_WEIGHT * excess_deg, JOLT_WEIGHT * self._jolt_deg
-        )
+        self.total_deg = self.scatter_deg + JOLT_WEIGHT * self._jolt_deg
 
     def interrupt(self) -> None:
         self._recent_deg.clear()

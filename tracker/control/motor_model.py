@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from slewbench.tracker.core.history import KEPT, HeadHistory
-from slewbench.tracker.core.jit import kernel
+from slewbench.tracker.core.jit import inner_kernel, kernel
 from slewbench.tracker.core.types import Array, Integers, Limits
 
 RAMPS, CORRECTIONS = 0, 1
@@ -48,7 +48,7 @@ class MotorModel:
         return _ahead(*self._path, from_s, to_s, camera_deg, backlash_deg)
 
 
-@kernel
+@inner_kernel
 def _row_at(ring: Array, newest: int, t_s: float) -> int:
     """The last row that is not after a time, or else the oldest."""
     row = newest
@@ -57,7 +57,7 @@ def _row_at(ring: Array, newest: int, t_s: float) -> int:
     return row
 
 
-@kernel
+@inner_kernel
 def _ramped(rings: Array, newest: Integers, accel: float, t_s: float) -> tuple[float, float]:
     row = _row_at(rings[RAMPS], newest[RAMPS], t_s) % KEPT
     start_s, angle, rate, wanted = rings[RAMPS, row]
@@ -67,7 +67,7 @@ def _ramped(rings: Array, newest: Integers, accel: float, t_s: float) -> tuple[f
     return angle + (rate + reached) / 2 * ramp_s + wanted * (span_s - ramp_s), reached
 
 
-@kernel
+@inner_kernel
 def _motor(rings: Array, newest: Integers, accel: float, t_s: float) -> tuple[float, float]:
     ring = rings[CORRECTIONS]
     row = _row_at(ring, newest[CORRECTIONS], t_s)

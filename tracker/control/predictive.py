@@ -1,9 +1,10 @@
 """The predictive controller: it steers to where the object will be when the command takes effect.
 
-    jitter          when the frame was really exposed
-    motor_model     where the motor was then, and will be once the commands in flight have acted
-    delay_backlash  the delay and the backlash, which turn that into the camera's angle
-    bearing_filter  the object's bearing, rate and acceleration, carried across the delays
+    jitter              when the frame was really exposed
+    motor_model         where the motor was then, and will be once the commands in flight have acted
+    delay_backlash      the delay and the backlash, which turn that into the camera's angle
+    bearing_filter      the object's bearing, rate and acceleration, carried across the delays
+    bearing_regression  a correction of that, learnt from how this object has moved
 
 The rate asked for is the object's own, plus the fastest approach from which the head can still
 brake, plus whatever crosses the backlash.
@@ -15,6 +16,7 @@ from functools import cache
 from pydantic import Field
 
 from slewbench.tracker.control.bearing_filter import BearingFilter
+from slewbench.tracker.control.bearing_regression import RATE_WINDOW_S, BearingRegression
 from slewbench.tracker.control.delay_backlash import DelayBacklashEstimator
 from slewbench.tracker.control.jitter import FrameClock, NoiseEstimator
 from slewbench.tracker.control.motor_model import MotorModel
@@ -53,6 +55,12 @@ PARKED_BELIEF = 0.5
 STILLNESS_MEMORY_S, LONG_STOP_STILLNESS = 1.5, 0.55
 """Stillness is the recent mean of the belief that the object is parked."""
 REST_PLAY_SHARE, ROCKING_PLAY_SHARE = 0.05, 0.4
+LIVELY_REACH_SHARE = 0.65
+"""Liveliness is a half when forecasts miss by this share of how far the head could swerve over
+their span."""
+LIVELY_TREND_SHARE, LIVELY_LAG_S = 0.6, 0.03
+"""A head that matches each dart of a livelier object cannot brake when it ends. So it keeps this
+much nearer to the object's mean rate, and closes an error this much more slowly."""
 
 
 class PredictiveSettings(Settings):
@@ -150,7 +158,7 @@ class _Follower:
         for index, axis in enumerate(self._axes):
             play_deg = estimator.backlash_deg[index]
             head = axis.motor.ahead(exposed_at_s - extra_s, acts_at_s, camera_deg[index], play_deg)
-            goal = axis.bearing.forecast(acts_at_s - self._seen_at_s + extra_s)
+            goal = axis.forecast(acts_at_s - self._seen_at_s + extra_s)
             rates_deg_s.append(axis.rate_deg_s(goal, head, play_deg))
         return YawPitch(*rates_deg_s)
 
@@ -165,6 +173,9 @@ class _Follower:
         dt_s, self._seen_at_s = exposed_at_s - self._seen_at_s, exposed_at_s
         seen_deg = situation.lens.bearing(*situation.seen.box.centre, estimator.camera_deg)
         noise_deg = YawPitch(yaw.noise.scatter_deg, pitch.noise.scatter_deg)
+        _, _, width_px, height_px = situation.seen.box
+        yaw.sighting = exposed_at_s, seen_deg.yaw, width_px
+        pitch.sighting = exposed_at_s, seen_deg.pitch, height_px
         if dt_s > self._max_gap_s or situation.selected:
             estimator.restart(seen_deg)
             yaw.restart(seen_deg.yaw)
@@ -180,8 +191,7 @@ class _Follower:
         dt_s = max(dt_s, situation.frame_period_s / 2)  # frames that were held up come in a bunch
         if self._check_rig and (shifts := estimator.update(seen_deg, noise_deg, dt_s)) is not None:
             for axis, shift in zip(self._axes, shifts, strict=True):
-                axis.bearing.shift(*shift)
-                axis.noise.interrupt()
+                axis.shift(*shift)
 
 
 class _Axis:
@@ -190,6 +200,10 @@ class _Axis:
         abilities, pixel_deg = first.abilities, math.degrees(1 / first.lens.focal_px)
         self.motor = MotorModel(axis, self._limits, abilities.command_delay_s)
         self.bearing = BearingFilter(settings.agility * (settings.pitch_share if axis else 1.0))
+        self._regression = BearingRegression(first.frame_period_s)
+        self.sighting: tuple[float, float, float] | None = None
+        """This frame's, until it is used: the time, the bearing, and the box's size in pixels."""
+        self._pixel_deg, self._trend_deg_s, self._liveliness = pixel_deg, 0.0, 0.0
         self.noise = NoiseEstimator(
             FIRST_NOISE_PX * pixel_deg,
             settings.least_noise_px * pixel_deg,
@@ -207,8 +221,31 @@ class _Axis:
 
     def restart(self, bearing_deg: float) -> None:
         self.noise.interrupt()
+        self._regression.interrupt()
         doubt_deg_s = self._limits.max_rate_deg_s / 2
         self.bearing.restart(bearing_deg, self.noise.total_deg, doubt_deg_s)
+
+    def shift(self, bearing_deg: float, rate_deg_s: float) -> None:
+        """The rig was misjudged, and the sightings so far were off by this much."""
+        self.bearing.shift(bearing_deg, rate_deg_s)
+        self.noise.interrupt()
+        self._regression.forget()
+        self.sighting = None
+
+    def forecast(self, ahead_s: float) -> tuple[float, float, float]:
+        """The bearing, rate and acceleration to steer by, this long after the last sighting."""
+        bearing_deg, rate_deg_s, accel_deg_s2 = filtered = self.bearing.forecast(ahead_s)
+        if self.sighting:
+            (t_s, seen_deg, size_px), pixel_deg = self.sighting, self._pixel_deg
+            more_deg, more_deg_s, self._trend_deg_s, miss_deg = self._regression.update(
+                t_s, seen_deg, size_px * pixel_deg, pixel_deg, ahead_s, filtered
+            )
+            bearing_deg, rate_deg_s = bearing_deg + more_deg, rate_deg_s + more_deg_s
+            reach_deg = self._limits.max_accel_deg_s2 * (abs(ahead_s) + RATE_WINDOW_S) ** 2 / 2
+            odds = (miss_deg / (LIVELY_REACH_SHARE * reach_deg)) ** 1.5
+            self._liveliness, self.sighting = odds / (1 + odds), None
+        rate_deg_s += LIVELY_TREND_SHARE * self._liveliness * (self._trend_deg_s - rate_deg_s)
+        return bearing_deg, rate_deg_s, accel_deg_s2 * (1 - self._liveliness)
 
     def see(self, bearing_deg: float, dt_s: float, clear: bool, mistimed_s: float) -> None:
         """`mistimed_s` is how wrong the time of this sighting may be."""
@@ -233,7 +270,8 @@ class _Axis:
 
     def look_through(self, lens: Lens) -> None:
         """Only the noise is in pixels. All else is in degrees, and holds at any zoom."""
-        self.noise.least_deg = self._settings.least_noise_px * math.degrees(1 / lens.focal_px)
+        self._pixel_deg = math.degrees(1 / lens.focal_px)
+        self.noise.least_deg = self._settings.least_noise_px * self._pixel_deg
 
     def hold_for(self, hold_s: float) -> None:
         """Expect a command to stand this long, if that is longer than the rig should need."""
@@ -259,21 +297,18 @@ class _Axis:
             max_accel_deg_s2 + math.copysign(1.0, error_deg) * accel_deg_s2,
             LEAST_BRAKING_SHARE * max_accel_deg_s2,
         )
+        lag_s = self._hold_s / self._settings.response
         wanted_deg_s = rate_deg_s + accel_deg_s2 * self._hold_s / 2
-        wanted_deg_s += self._approach_deg_s(error_deg, brakes_deg_s2)
+        wanted_deg_s += _approach_deg_s(
+            error_deg, brakes_deg_s2, lag_s + LIVELY_LAG_S * self._liveliness
+        )
         slack_deg = camera_deg + math.copysign(play_deg / 2, wanted_deg_s) - motor_deg
         urge_deg_s = abs(wanted_deg_s) * (slack_deg / SOFT_PLAY_DEG) ** 2
-        crossing_deg_s = self._approach_deg_s(slack_deg, brakes_deg_s2 / 2)
+        crossing_deg_s = _approach_deg_s(slack_deg, brakes_deg_s2 / 2, lag_s)
         wanted_deg_s += clamp(crossing_deg_s, -urge_deg_s, urge_deg_s)
         # The top rate is left to the guard, so that a run still reports when it is reached.
         reach_deg_s = max_accel_deg_s2 * self._hold_s
         return clamp(wanted_deg_s, motor_deg_s - reach_deg_s, motor_deg_s + reach_deg_s)
-
-    def _approach_deg_s(self, gap_deg: float, brakes_deg_s2: float) -> float:
-        """The v that solves v / gain + v^2 / 2a = gap: proportional nearby, braking from afar."""
-        knee_deg_s = brakes_deg_s2 * self._hold_s / self._settings.response
-        speed_deg_s = math.sqrt(2 * brakes_deg_s2 * abs(gap_deg) + knee_deg_s**2) - knee_deg_s
-        return math.copysign(speed_deg_s, gap_deg)
 
     def _rests(self, error_deg: float, camera_deg: float, play_deg: float) -> bool:
         """After a long stop it takes more to wake the motor than to stop it, so noise does neither.
@@ -284,8 +319,15 @@ class _Axis:
         long_stop = self._stillness > LONG_STOP_STILLNESS
         if self._resting and long_stop:
             moved_deg = self.bearing.forecast(0.0)[0] - camera_deg  # looking ahead magnifies noise
-            self._resting = abs(moved_deg) < 2 * near_deg + 4 * self.noise.total_deg
+            self._resting = abs(moved_deg) < 2 * near_deg + 4 * self.noise.scatter_deg
         else:
             parked = long_stop or self.bearing.parked > PARKED_BELIEF
             self._resting = parked and abs(error_deg) < near_deg
         return self._resting
+
+
+def _approach_deg_s(gap_deg: float, brakes_deg_s2: float, lag_s: float) -> float:
+    """The v that solves v lag + v^2 / 2a = gap: proportional nearby, braking from afar."""
+    knee_deg_s = brakes_deg_s2 * lag_s
+    speed_deg_s = math.sqrt(2 * brakes_deg_s2 * abs(gap_deg) + knee_deg_s**2) - knee_deg_s
+    return math.copysign(speed_deg_s, gap_deg)
