@@ -52,7 +52,8 @@ INPUTS = {
 PEOPLE = f'--set person.random=true --set "scene.lookalikes=[{",".join(["{random=true}"] * 19)}]"'
 BRIEF = "--no-report --set duration_s=5"
 FOLLOWER = Path(__file__).resolve().parent.parent / "src/slewbench/project/starter/follow.py"
-PROGRAM = f"--lockstep --program {shlex.quote('{python} ' + shlex.quote(str(FOLLOWER)))}"
+PROGRAM = "--lockstep --set rig.program.options.gain_per_s=10 "
+PROGRAM += f"--program {shlex.quote('{python} ' + shlex.quote(str(FOLLOWER)))}"
 LOG_ROWS = 2_300_000
 WRITE_LOG = f"""
 import numpy, os

@@ -381,14 +381,16 @@ def visible_share(
         area = left, top, left + columns
         _fill(alone if is_own else depths, spans, area, corners, faces, face, is_own, grid, edges)
     outline = seen = 0
-    for row in range(columns):
+    for row in range(rows):
+        within = numbers(np.int64) + row * SAMPLES < columns
+        y = (load(_ROW_SAMPLES, 4 * SAMPLES) + (top + row * SAMPLES) + 0.5) / scale
         for column in range(columns):
-            at = (row // SAMPLES * columns + column) * SAMPLES + row % SAMPLES
-            if alone[at] > _SHADOW_KEY:
-                x, y = (left + column + 0.5) / scale, (top + row + 0.5) / scale
-                in_picture = 0 <= x < size_px[0] and 0 <= y < size_px[1]
-                outline += 1
-                seen += in_picture and depths[at] <= alone[at]
-    for at in range(0, 2 * rows * columns * SAMPLES, SAMPLES):
-        store(alone, at, 0)
+            at, x = (row * columns + column) * SAMPLES, (left + column + 0.5) / scale
+            own, other = load(alone, at), load(depths, at)
+            store(alone, at, 0)
+            store(depths, at, 0)
+            is_solid = within & (own > _SHADOW_KEY)
+            outline += total(where(is_solid, 1, 0))
+            if 0 <= x < size_px[0]:
+                seen += total(where(is_solid & (other <= own) & (y >= 0) & (y < size_px[1]), 1, 0))
     return seen / max(outline, 1)

@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,8 @@ class Projected(NamedTuple):
 
     corners: Array
     faces: Array
-    paints: Array
+    paints: Callable[[], Array]
+    """Worked out on the first call, since most shapes are in no window that is drawn."""
     box: Extent
     """Of the solid faces at mid-exposure."""
     extent: Extent
@@ -60,20 +62,22 @@ class Painter:
 
     def project(self, mesh: Mesh, stances: Array, view: View, flat: bool = True) -> Projected:
         """On the camera's picture if `flat`, or else on the panorama."""
-        corners, faces, paints = _room(len(mesh.indices), len(mesh.faces))
+        corners, faces = _room(len(mesh.indices), len(mesh.faces))
         x_m, y_m, z_m = stances[0, 0].tolist()
         clear = math.exp(-math.hypot(math.hypot(x_m, y_m), z_m) * self.daylight.haze_per_m)
         light, room = (self._daylight, self.patches, clear), projection_kernels.workspace(mesh)
         used, kept, is_textured, box, extent, least, most = projection_kernels.project(
             *mesh[:4], stances, tuple(view), *light, flat, room, corners, faces
         )
-        if is_textured:
-            textures = self._table(mesh.textures)
-            projection_kernels.texture(
-                *mesh[:3], textures, view.height_m, *light, room, paints[:kept]
-            )
+
+        def paints() -> Array:
+            rows, textures = np.empty((kept, kernels.PAINT_COLUMNS)), self._table(mesh.textures)
+            projection_kernels.texture(*mesh[:3], textures, view.height_m, *light, room, rows)
+            return rows
+
+        painted = cache(paints) if is_textured else _no_paints
         return Projected(
-            corners[:used], faces[:kept], paints[:kept], box, extent, least, most, view.focal_px
+            corners[:used], faces[:kept], painted, box, extent, least, most, view.focal_px
         )
 
     def paint(
@@ -94,8 +98,10 @@ class Painter:
             int(min(max(rights) + 1, bounds.right)),
             int(min(max(bottoms) + 1, bounds.bottom)),
         )
-        alone = len(new) == 1 and not present
-        shapes = (*new[0][:3], len(new[0].faces)) if alone else _joined(new, present, area)
+        if len(new) == 1 and not present:
+            shapes = new[0].corners, new[0].faces, new[0].paints(), len(new[0].faces)
+        else:
+            shapes = _joined(new, present, area)
         agreeing_bits = int(math.log2(new[0].focal_px / kernels.SURFACE_STEP_PX + 1))
         room = _workspace.fitting(area[2] - area[0], area[3] - area[1], len(shapes[1]))
         kernels.paint(canvas, bounds[:2], area, *shapes, self._texels, agreeing_bits, room)
@@ -133,28 +139,38 @@ def visible_share(shape: Projected, shapes: Sequence[Projected], picture: Extent
     ]
     if not others and left >= 0 and top >= 0 and right <= picture[2] and bottom <= picture[3]:
         return 1.0
-    corners, faces, _, own_faces = _joined([shape], others, box)
+    corners, faces, _, own_faces = _joined([shape], others, box, painted=False)
     room = _workspace.fitting(kernels.COVERAGE_PX + 1, 0, 0)
     return kernels.visible_share(corners, faces, own_faces, box, picture[2:], room)
 
 
-def _room(corners: int, faces: int) -> tuple[Array, Array, Array]:
-    return (
-        np.empty((corners, kernels.CORNER_COLUMNS)),
-        np.empty((faces, kernels.FACE_COLUMNS)),
-        np.empty((faces, kernels.PAINT_COLUMNS)),
-    )
+@cache
+def _no_paints() -> Array:
+    return np.empty((0, kernels.PAINT_COLUMNS))
+
+
+def _room(corners: int, faces: int) -> tuple[Array, Array]:
+    return np.empty((corners, kernels.CORNER_COLUMNS)), np.empty((faces, kernels.FACE_COLUMNS))
 
 
 def _joined(
-    own: Sequence[Projected], occluders: Sequence[Projected], area: Sequence[float]
+    own: Sequence[Projected],
+    occluders: Sequence[Projected],
+    area: Sequence[float],
+    painted: bool = True,
 ) -> tuple[Array, Array, Array, int]:
-    """One list of the faces in an area, and how many of the first belong to `own`."""
+    """One list of the faces in an area, and how many of the first belong to `own`.
+
+    Unless they are to be `painted`, the textured faces of those only mask, as an occluder's do.
+    """
     shapes = (*own, *occluders)
-    room = _room(sum(len(each.corners) for each in shapes), sum(len(each.faces) for each in shapes))
+    corners, faces = _room(sum(len(s.corners) for s in shapes), sum(len(s.faces) for s in shapes))
+    room = corners, faces, np.empty((len(faces) * painted, kernels.PAINT_COLUMNS))
     within = float(area[0]), float(area[1]), float(area[2]), float(area[3])
     used = kept = own_faces = 0
     for index, shape in enumerate(shapes):
-        used, kept = kernels.gather(*shape[:3], within, index >= len(own), room, used, kept)
+        only_hides = index >= len(own) or not painted
+        paints = _no_paints() if only_hides else shape.paints()
+        used, kept = kernels.gather(*shape[:2], paints, within, only_hides, room, used, kept)
         own_faces = kept if index < len(own) else own_faces
-    return room[0][:used], room[1][:kept], room[2][:kept], own_faces
+    return corners[:used], faces[:kept], room[2][:kept], own_faces

@@ -146,8 +146,7 @@ class Drive:
         return Pose._make([a + share * (b - a) for a, b in zip(before, after, strict=True)])
 
     def _times_s(self, steps: Integers) -> Array:
-        step_s = self._end_s / max(self._steps, 1)
-        return np.where(steps == self._steps, self._end_s, steps * step_s)
+        return _step_times_s(steps, self._end_s)
 
     def _sampled(self, route: Route, count: int) -> tuple[int, Array]:
         stride = (self._steps + 1) // count + 1
@@ -170,6 +169,18 @@ class Drive:
         columns = [xy_m, *_steering(xy_m, self._settings), points_m[:, 2], speed_m_s, gait]
         self._poses = np.column_stack([column[: wanted + 1] for column in columns])
         self._until_s = until_s
+
+
+def whole_track(path: PathSettings) -> tuple[Array, Array]:
+    """Times and positions, as `Drive.track` gives them, without the work of making a drive."""
+    route = route_of(path)
+    t_s = _step_times_s(np.arange(math.ceil(route.end_s / STEP_S) + 1), route.end_s)
+    return t_s, route.positions_m(t_s)
+
+
+def _step_times_s(steps: Integers, end_s: float) -> Array:
+    last = math.ceil(end_s / STEP_S)
+    return np.where(steps == last, end_s, steps * (end_s / max(last, 1)))
 
 
 def _steering(xy_m: Array, path: PathSettings) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter1d
 
 from slewbench.sim.world.demands import bearings_deg, derivative
 from slewbench.sim.world.object_settings import ObjectSettings, Pause
-from slewbench.sim.world.path import Drive
+from slewbench.sim.world.path import whole_track
 
 FOLLOWABLE_RATE_DEG_S = 8.0
 FOLLOWABLE_ACCEL_DEG_S2 = 30.0
@@ -53,7 +53,7 @@ def random_drive(settings: ObjectSettings, rng: np.random.Generator) -> ObjectSe
 
     share, pace = rng.uniform(*SHARE), 1.0
     for _ in range(3):  # demands are smoothed over a fixed time, so they do not scale exactly
-        t_s, points_m = Drive(paced(pace)).track(math.inf)
+        t_s, points_m = whole_track(paced(pace))
         t_s, rate = derivative(t_s, bearings_deg(points_m, DROP_M))
         _, accel = derivative(t_s, rate)
         pace *= min(

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 import slewbench
 from slewbench import InputError
-from slewbench.scenarios.loader import load
+from slewbench.scenarios.loader import BUNDLED, load
 from slewbench.sim.world import model_file
+from slewbench.sim.world.bodies.model import Model
+from slewbench.sim.world.mesh import END, KIND, SHADOW
 from slewbench.sim.world.object_settings import DroneSettings, ModelSettings
 from slewbench.sim.world.objects import MovingObject
 from slewbench.tracker.core.types import Box
@@ -43,6 +45,15 @@ def test_the_true_box_is_within_half_a_pixel_of_the_outline(
     inside = (drawn - (x, y, x + w, y + h)) * (1, 1, -1, -1)
     assert (inside > -0.5).all()
     assert (inside < 0.5 + 0.5).all()
+
+
+def test_a_coarser_mesh_keeps_the_thickness_of_a_wing():
+    """The file's wing is 0.17 m thick near its tip, and a cell here is 0.7 m."""
+    body = Model(ModelSettings(file=str(BUNDLED / "aircraft.obj"), random=True), thermal=False)
+    mesh = body.mesh(px_per_m=4.0)
+    solid = mesh.faces[mesh.faces[:, KIND] != SHADOW]
+    _, y_m, z_m = mesh.vertices[mesh.indices[: solid[-1, END]], :3].T
+    assert np.ptp(z_m[y_m > 5.0]) > 0.08
 
 
 @pytest.mark.parametrize("kind", KINDS)
