@@ -5,7 +5,10 @@ import pytest
 
 import slewbench
 from slewbench.bench.measure import speeds
+from slewbench.bench.measure.fitting import PoorFit
+from slewbench.bench.measure.optics import measure_optics
 from slewbench.bench.measure.traces import Trace
+from slewbench.bench.procedure import BenchRun
 from slewbench.engine.cameras import RenderedCamera
 from slewbench.engine.connect import Plan
 from slewbench.scenarios.loader import load
@@ -139,6 +142,32 @@ def test_a_fast_head_that_starts_near_its_limit_is_measured_too(small):
     assert result.calibrated["camera.hfov_deg"] == pytest.approx(24, rel=0.01)
     curve_deg = result.calibrated["turntable.yaw.potentiometer.curve_deg"]
     assert curve_deg[0][0] < -74 < 74 < curve_deg[-1][0]
+
+
+def test_the_lens_is_measured_from_frames_dated_before_they_were_received(small, monkeypatch):
+    """As a stream's are, when the network delays them unevenly."""
+    capture = RenderedCamera.capture
+
+    def backdated(*arguments):
+        found = capture(*arguments)
+        return found and found._replace(arrived_at_s=found.arrived_at_s - 0.1)
+
+    monkeypatch.setattr(RenderedCamera, "capture", backdated)
+    run = BenchRun("calibrate", None, overrides=small | {"truth.camera.hfov_deg": 28.0})
+    with run.connected({}, returns=False) as bench:
+        assert measure_optics(bench).hfov_deg.value == pytest.approx(28, rel=0.01)
+
+
+def test_the_lens_is_measured_behind_a_network_whose_delay_is_unknown(small):
+    def hfov_deg(delay_s):
+        hidden = {"rig.turntable.protocol": "onvif", "truth.turntable.network.delay_s": delay_s}
+        run = BenchRun("calibrate", None, overrides=small | hidden | {"rig.camera.fps": 10})
+        with run.connected({}, returns=False) as bench:
+            return measure_optics(bench).hfov_deg.value
+
+    assert hfov_deg(0.05) == pytest.approx(24, rel=0.01)
+    with pytest.raises(PoorFit, match="slow to answer"):
+        hfov_deg(0.15)
 
 
 def test_a_picture_drawn_from_the_readings_shows_no_optics(small, monkeypatch):

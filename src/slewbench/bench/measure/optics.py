@@ -63,37 +63,58 @@ def _survey(bench: Bench) -> "_LensFit":
     camera = bench.rig.camera
     sides_deg = np.abs(camera.lens.turn).T @ camera.size_px * hfov_deg / camera.size_px[0]
     legs_deg = np.minimum(LEG_SHARE * sides_deg, 0.8 * np.array(bench.room_deg))
+    top_deg_s = min(hfov_deg, _without_overshoot_deg_s(bench, LEG_SHARE * hfov_deg))
     bench.preload(bench.middle_deg)
     with bench.recording() as log:
-        rested_s = [bench.now_s]
+        # Legs are told apart by count, as a stream's frame may be dated before it was received.
+        rested_s, counts = [bench.now_s], [len(log.matches)]
         for place in WAYPOINTS:
-            bench.travel(bench.beside(*(legs_deg * place).tolist()), hfov_deg)
+            bench.travel(bench.beside(*(legs_deg * place).tolist()), top_deg_s)
             if not (log.corners and log.clear):
                 raise PoorFit(NO_TEXTURE)
             log.corners.rekey()
             rested_s.append(bench.now_s)
-    return _LensFit(bench, log, np.array(rested_s), hfov_deg)
+            counts.append(len(log.matches))
+    legs = [_leg(log.matches[first:end]) for first, end in pairwise(counts)]
+    return _LensFit(bench, log, legs, np.array(rested_s), hfov_deg)
+
+
+def _without_overshoot_deg_s(bench: Bench, move_deg: float) -> float:
+    """A link's delay is not measured yet, and at full rate it could double a short move."""
+    return move_deg / (2 * bench.answer_s)
 
 
 def _rough_hfov_deg(bench: Bench) -> float:
     camera = bench.rig.camera
     turn_deg = min(camera.hfov_deg / 12, bench.room_deg.yaw / 2)
-    bench.preload(bench.beside(-turn_deg, 0.0))
+    top_deg_s = _without_overshoot_deg_s(bench, turn_deg)
+    bench.preload(bench.beside(-turn_deg, 0.0), top_deg_s)
     with bench.recording() as log:
-        bench.travel(bench.middle_deg, 2 * turn_deg)
+        bench.travel(bench.middle_deg, min(2 * turn_deg, top_deg_s))
     if not log.clear:
         raise PoorFit(NO_TEXTURE)
     yaw_deg, shift_px = log.read(0).deg, math.hypot(*log.matches[-1].shift_px)
-    across_rad = math.radians(abs(yaw_deg[-1] - yaw_deg[0]))
+    if (turned_deg := abs(yaw_deg[-1] - yaw_deg[0])) < turn_deg / 4:
+        raise PoorFit(
+            f"Yaw turned {turned_deg:.1f}° in a move of {turn_deg:.1f}°. If the head is slow to "
+            "answer, give that time in turntable.extra_delay_s, or turntable.options.reply_s."
+        )
+    across_rad = math.radians(turned_deg)
     across_rad *= math.cos(math.radians(bench.angles_deg.pitch))
     return min(2 * math.degrees(math.atan2(camera.size_px[0] / 2 * across_rad, shift_px)), 120.0)
 
 
 class _LensFit:
-    def __init__(self, bench: Bench, log: MotionLog, rested_s: Array, hfov_deg: float) -> None:
+    def __init__(
+        self,
+        bench: Bench,
+        log: MotionLog,
+        legs: Sequence[CornerMatch | None],
+        rested_s: Array,
+        hfov_deg: float,
+    ) -> None:
         self._camera, self._rested_s = bench.rig.camera, rested_s
         self._motors = log.read(0), log.read(1)
-        legs = [_leg(log.matches, *span_s) for span_s in pairwise(rested_s)]
         used = [(index, leg) for index, leg in enumerate(legs) if leg]
         if len(used) < len(WAYPOINTS) - 3:
             raise PoorFit(NO_TEXTURE)
@@ -178,7 +199,6 @@ class _LensFit:
         return np.ravel(gaps_rad * self._focal_px(lens))
 
 
-def _leg(matches: list[CornerMatch], from_s: float, to_s: float) -> CornerMatch | None:
+def _leg(during: list[CornerMatch]) -> CornerMatch | None:
     """The last picture of a leg, unless the key changed on the way."""
-    during = [each for each in matches if from_s < each.arrived_at_s <= to_s]
     return during[-1] if during and not any(each.is_key for each in during[:-1]) else None
