@@ -22,7 +22,14 @@ _COLOURS = {
     "fail": "red",
     "error": "magenta",
 }
-_ALWAYS_SHOWN = ("pointing_rms_deg", "centring_rms_deg", "in_view_fraction", "locked_fraction")
+_MAIN_METRICS = (
+    "pointing_rms_deg",
+    "centring_rms_deg",
+    "in_view_fraction",
+    "locked_fraction",
+    "tracked_fraction",
+)
+"""Those of them that were measured are shown for a run with no expectations."""
 
 
 def run(
@@ -106,8 +113,9 @@ def _print_verdict(result: "Result", has_report: bool) -> None:
         if word == "fail" and each.worst_at_s is not None:
             line += f", worst at {each.worst_at_s:.2f} s"
         typer.echo(line)
-    for name in () if result.expectations else _ALWAYS_SHOWN:
-        typer.echo(f"        {name:<19} {shown(result.metrics[name], METRICS[name].unit)}")
+    for name in () if result.expectations else _MAIN_METRICS:
+        if (value := result.metrics[name]) is not None:
+            typer.echo(f"        {name:<19} {shown(value, METRICS[name].unit)}")
     stopped = result.head_text if result.timing.frames else "No frame was tracked."
     why = stopped if result.error else result.headline
     typer.echo(f"{_label(result.verdict)} {result.title}. {why}")

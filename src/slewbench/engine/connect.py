@@ -85,9 +85,8 @@ class Plan:
         paces_itself = rig.program and not rig.program.lockstep
         if not paces_itself and exchange_s * rig.camera.fps > SLOW_LINK_SHARE:
             yield (
-                f"{rig.turntable.link_name} carries "
-                f"{1 / exchange_s:.1f} commands a second, for {rig.camera.fps:g} frames. Every "
-                "frame is tracked, and the newest command is sent."
+                f"{rig.turntable.link_name} carries {1 / exchange_s:.1f} commands a second. "
+                "Every frame is tracked, and the newest command is sent."
             )
 
     @contextmanager
