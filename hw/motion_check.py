@@ -50,7 +50,8 @@ class MotionCheck:
         """After an outage, nothing is known of what was obeyed."""
         self.paused_at_s: float | None = None
         self._still = self._timed = self._first = (0.0, math.nan)
-        self._asked_when_still_deg = self._paused_after_deg = 0.0
+        self._asked_deg, self._paused_after_deg, self._idle_pauses = (0.0, 0.0), 0.0, 0
+        """The least and most angle that the commands have led to, since the reading last moved."""
         self._most_deg = [0.0, 0.0]
         """How far the commands may have turned it down and up, to the reading's last change."""
         self._last_deg, self._fast_spans = math.nan, 0
@@ -85,19 +86,23 @@ class MotionCheck:
 
     def _check_stall(self, angle_deg: float, t_s: float) -> None:
         (since_s, still_deg), model = self._still, self._model
-        asked_deg = abs(model.angle_deg - self._asked_when_still_deg) - self._axis.backlash_deg
+        low_deg, high_deg = self._asked_deg
+        self._asked_deg = min(low_deg, model.angle_deg), max(high_deg, model.angle_deg)
+        asked_deg = self._asked_deg[1] - self._asked_deg[0] - self._axis.backlash_deg
         travel_deg = max(model.down_deg, model.up_deg)
         if not abs(angle_deg - still_deg) < STILL_DEG:
             if self.paused_at_s is not None and self.verified:
                 self._unseen_deg = min(UNSEEN_GROWTH * self._unseen_deg, MAX_UNSEEN_DEG)
-            self._still, self._asked_when_still_deg = (t_s, angle_deg), model.angle_deg
-            self.paused_at_s, self._paused_after_deg = None, 0.0
+            self._still, self._asked_deg = (t_s, angle_deg), (model.angle_deg, model.angle_deg)
+            self.paused_at_s, self._paused_after_deg, self._idle_pauses = None, 0.0, 0
         elif not asked_deg + self._axis.backlash_deg:
             self._still = t_s, still_deg
         elif self.paused_at_s is None:
             early = not (self.verified or self._paused_after_deg)
             unseen_deg, least_s = (EARLY_DEG, EARLY_S) if early else (self._unseen_deg, STALL_S)
-            most_deg = max(travel_deg - self._paused_after_deg - self._axis.backlash_deg, asked_deg)
+            # Each pause that brings no reading shows the axis to be far slower than it might be.
+            most_deg = travel_deg - self._paused_after_deg - self._axis.backlash_deg
+            most_deg = max(most_deg / max(self._idle_pauses, 1), asked_deg)
             # A fine reading that creeps is up to date, and needs no pause until it looks stalled.
             creeps = angle_deg != self._last_deg and asked_deg < EARLY_DEG
             if not creeps and most_deg > unseen_deg and t_s - since_s > least_s:
@@ -106,6 +111,7 @@ class MotionCheck:
             PAUSE_S if asked_deg > STALL_DEG else EARLY_PAUSE_S
         ):
             self.paused_at_s, self._paused_after_deg = None, travel_deg
+            self._idle_pauses += 1
             if asked_deg > STALL_DEG:
                 raise RigFault(
                     f"The {self._name} motor has stalled: it is told to turn and its angle stays "

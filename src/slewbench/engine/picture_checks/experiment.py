@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
-from slewbench.engine.picture_checks.causes import is_named, is_right, miswiring
+from slewbench.engine.picture_checks.causes import Way, is_named, is_right, miswiring, way_of
 from slewbench.engine.picture_checks.frames import Snapshot, least_turn_deg
 from slewbench.engine.picture_checks.object_motion import ObjectMotion, Response
 from slewbench.engine.runner import Runner
@@ -38,6 +38,7 @@ def single_moves(
     background: list[Response | None],
     suspects: list[int],
     ways: YawPitch,
+    went_back: bool,
 ) -> Generator[YawPitch, Snapshot, Outcome]:
     """Each axis by itself, between rests. `ways` gives their directions by its signs.
 
@@ -49,8 +50,8 @@ def single_moves(
     before, steady = yield from _rest(runner, frame)
     rests, tried = [before], [False, False]
     for axis in (suspect, 1 - suspect, suspect):
-        if rests[2:] and (background[axis] or not background[1 - axis]):
-            break  # a third move is for a background that showed only the second
+        if rests[2:] and not _shows_only_the_other(axis, background, went_back):
+            break
         if _are_right(suspects, motion.responses(since_s)):
             tried = [True, True]
             break
@@ -98,6 +99,12 @@ def dither(
         if gone or _are_right(suspects, fitted) or (miswiring(fitted) and is_named(fitted)):
             break
     return Outcome([None, None], fitted, [])
+
+
+def _shows_only_the_other(axis: int, background: list[Response | None], went_back: bool) -> bool:
+    """Then the axis is moved again, as a move back may be lost in backlash."""
+    is_still = way_of(axis, background[axis]) is Way.STILL
+    return bool(background[1 - axis]) and (not background[axis] or (is_still and went_back))
 
 
 def _are_right(axes: list[int], responses: list[Response | None]) -> bool:

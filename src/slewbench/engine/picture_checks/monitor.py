@@ -238,11 +238,11 @@ class PictureChecks:
         bare = suspicion == "direction" and not self._directions[axis].has_background
         suspects = [axis, *[1 - axis] * bool(self._directions[1 - axis].doubt)]
         yield from self._lens_at_rest()
-        runner, motion = self._runner, self._motion
+        runner, motion, went_back = self._runner, self._motion, suspicion == "direction"
         outcome = yield from (
             dither(runner, motion, suspects, ways, lambda: self._asked_deg_s)
             if bare
-            else single_moves(runner, motion, self._background, suspects, ways)
+            else single_moves(runner, motion, self._background, suspects, ways, went_back)
         )
         self._judge(axis, suspicion, box, outcome)
         return self._start_afresh()
@@ -274,9 +274,10 @@ class PictureChecks:
         )
         if fault := causes.miswiring(background if is_fixed else responses):
             raise fault
-        # A move back may have been lost in backlash, so that needs a second experiment.
+        # A move back may have been lost in backlash, so that needs a second one.
+        went_twice = self._unsettled or (rests[3:] and scene[1 - axis] in MOVING)
         is_still = scene[axis] is Way.STILL and held[axis] not in MOVING
-        if is_still and (suspicion == "stall" or (suspicion == "direction" and self._unsettled)):
+        if is_still and (suspicion == "stall" or (suspicion == "direction" and went_twice)):
             raise causes.stalled(axis, self._has_pot[axis])
         if box and is_fixed:
             raise causes.fixed_object(box.centre, scene[axis] in MOVING)
