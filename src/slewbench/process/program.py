@@ -48,9 +48,16 @@ def command_words(settings: ProgramSettings, places: Mapping[str, str]) -> list[
         raise InputError(f"program.folder: {settings.folder} is not a folder. Check its name.")
     is_path = Path(name).name != name
     if not (found := shutil.which(Path(settings.folder, name).absolute() if is_path else name)):
+        if is_path:
+            where, remedy = (
+                f"from {Path(settings.folder).absolute()}",
+                "Check its path and its mode",
+            )
+        else:
+            where, remedy = "on the PATH", "Give its path, as ./follow"
         raise InputError(
-            f"The program {name!r:.200} was not found, or is not executable. Give its path, as "
-            './follow; or its interpreter first, as "python follow.py".'
+            f"The program {name!r:.200} was not found {where}, or is not executable. {remedy}; "
+            'or give its interpreter first, as "python follow.py".'
         )
     return [found, *words]
 
