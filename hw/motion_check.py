@@ -43,7 +43,7 @@ class MotionCheck:
         """A step count only echoes the commands, so it can show no reversal and no stall."""
         self.verified = self._only_counts = only_counts
         self._name, self._model, self._axis = name, model, axis
-        self._unseen_deg = STALL_DEG
+        self._unseen_deg, self._modelled_deg, self._driven_deg = STALL_DEG, model.angle_deg, 0.0
         self.forget_motion()
 
     def forget_motion(self) -> None:
@@ -86,14 +86,17 @@ class MotionCheck:
 
     def _check_stall(self, angle_deg: float, t_s: float) -> None:
         (since_s, still_deg), model = self._still, self._model
+        step_deg, self._modelled_deg = model.angle_deg - self._modelled_deg, model.angle_deg
+        if step_deg * model.speed.rate_deg_s > 0:  # a head may brake far harder than the model
+            self._driven_deg += step_deg
         low_deg, high_deg = self._asked_deg
-        self._asked_deg = min(low_deg, model.angle_deg), max(high_deg, model.angle_deg)
+        self._asked_deg = min(low_deg, self._driven_deg), max(high_deg, self._driven_deg)
         asked_deg = self._asked_deg[1] - self._asked_deg[0] - self._axis.backlash_deg
         travel_deg = max(model.down_deg, model.up_deg)
         if not abs(angle_deg - still_deg) < STILL_DEG:
             if self.paused_at_s is not None and self.verified:
                 self._unseen_deg = min(UNSEEN_GROWTH * self._unseen_deg, MAX_UNSEEN_DEG)
-            self._still, self._asked_deg = (t_s, angle_deg), (model.angle_deg, model.angle_deg)
+            self._still, self._asked_deg = (t_s, angle_deg), (self._driven_deg,) * 2
             self.paused_at_s, self._paused_after_deg, self._idle_pauses = None, 0.0, 0
         elif not asked_deg + self._axis.backlash_deg:
             self._still = t_s, still_deg

@@ -72,6 +72,12 @@ def test_a_right_table_is_kept(cable, protocol):
     assert (9 < loop.peak_deg_s < 10, loop.events) == (True, set())
 
 
+def test_a_head_that_brakes_harder_than_believed_has_not_stalled(cable):
+    truth = {"yaw": {"max_accel_deg_s2": 2000}}
+    loop = Loop(cable, "visca", truth, max_rate_deg_s=30, max_accel_deg_s2=40, range_deg=[-90, 90])
+    assert loop.hold(25, 2.5).hold(0, 3.5).rate_deg_s(3) == 0
+
+
 def test_a_table_in_the_rig_file_is_corrected_too(cable):
     table = np.linspace(0.3, 20, 64)
     loop = Loop(cable, "pelco-d", speeds(2 * table), speeds_deg_s=table.tolist())

@@ -1,6 +1,8 @@
 """How far an axis that has no potentiometer really turns, from the background."""
 
 import math
+from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +23,15 @@ ZOOM_CURVE_DOUBT = 0.35
 """A zoom's assumed curve may be this far out, which says nothing of the head."""
 
 
+class _Turn(NamedTuple):
+    since_s: float
+    until_s: float
+    read_deg: float
+    seen_deg: float
+    goes_on: bool
+    """The way that the last one went."""
+
+
 class ScaleCheck:
     """Measures until the scale is known; or for good, if nothing else could show a stall."""
 
@@ -34,6 +45,7 @@ class ScaleCheck:
         turn_deg = max(min(VIEW_SHARE * camera.hfov_deg, TURN_DEG), 2 * least_turn_deg(camera))
         self.turns = Turns(axis, turn_deg)
         self._rows: list[tuple[float, float, float]] | None = []
+        self._waiting: deque[_Turn] = deque()
         self._factor, self._bare, self._last_deg = 1.0, 0, 0.0
         self._zoomed, self._totals_deg = False, np.zeros(2)
         """Of all the turns at the present scale, as read and as seen."""
@@ -46,9 +58,15 @@ class ScaleCheck:
 
     def watch(self, frame: Snapshot) -> bool:
         """True if the axis's angles have just been rescaled, and so will jump."""
-        axis, wanted = self._axis, self.finds_stalls or self._rows is not None
-        if not (wanted and (since := self.turns.ended(frame))):
-            return False
+        if (self.finds_stalls or self._rows is not None) and (since := self.turns.ended(frame)):
+            self._measure(since, frame)
+        # A turn waits for a reading that follows it, as extrapolated angles overshoot a stop.
+        read_at_s = self._runner.history.fixes[-1].reading[self._axis].t_s
+        is_read = self._waiting and self._waiting[0].until_s <= read_at_s
+        return bool(is_read) and self._take(self._waiting.popleft(), frame)
+
+    def _measure(self, since: Snapshot, frame: Snapshot) -> None:
+        axis = self._axis
         tried = self._bare < MAX_BARE or self._bare % RETRY_TURNS == 0
         seen_deg = since.seen_until(frame) if tried else None
         self._bare = 0 if seen_deg else self._bare + 1
@@ -56,27 +74,32 @@ class ScaleCheck:
         self._last_deg = read_deg
         if not seen_deg:
             self.saw_it_turn = False
-            return False
+            return
         share = seen_deg[axis] / read_deg
         self.saw_it_turn |= share > STILL_SHARE
         if abs(frame.sure_deg[axis] - since.sure_deg[axis]) > TAKEN_UP_SHARE * abs(read_deg):
             is_still = abs(share) < STILL_SHARE and self.finds_stalls
             self._still_s = [*self._still_s, since.t_s] if is_still else []
             self.stalled = len(self._still_s) > 1 and frame.t_s - self._still_s[0] > STALL_S
-        if self._rows is None or not self.saw_it_turn:
+        if self.saw_it_turn:
+            self._zoomed |= frame.lens.zoom > 1
+            turn = _Turn(since.t_s, frame.t_s, read_deg, seen_deg[axis], read_deg * last_deg > 0)
+            self._waiting.append(turn)
+
+    def _take(self, turn: _Turn, frame: Snapshot) -> bool:
+        if self._rows is None:
             return False
-        turn_deg, change_deg_s = self._motion_at(frame.t_s) - self._motion_at(since.t_s)
-        self._zoomed |= frame.lens.zoom > 1
-        self._totals_deg += np.sign(read_deg) * np.array([turn_deg, seen_deg[axis]])
+        turn_deg, change_deg_s = self._motion_at(turn.until_s) - self._motion_at(turn.since_s)
+        self._totals_deg += np.sign(turn.read_deg) * np.array([turn_deg, turn.seen_deg])
         # The first turn each way is partly lost in backlash. Short turns are kept with the long
         # ones that make up for them, as after a repeated frame.
-        if read_deg * last_deg > 0:
-            self._rows.append((turn_deg, change_deg_s, seen_deg[axis]))
+        if turn.goes_on:
+            self._rows.append((turn_deg, change_deg_s, turn.seen_deg))
             if len(self._rows) >= LEAST_SAMPLES and self._decide(np.array(self._rows)):
                 return True
-        return self._rows is not None and self._keep_range(frame, read_deg, share)
+        return self._rows is not None and self._keep_range(frame, turn)
 
-    def _keep_range(self, frame: Snapshot, turn_deg: float, share: float) -> bool:
+    def _keep_range(self, frame: Snapshot, turn: _Turn) -> bool:
         """Rescales on a rough measure, if the head would be past a limit before a better one.
 
         That errs large, as backlash and delay hide some of the first turns.
@@ -84,9 +107,9 @@ class ScaleCheck:
         read_deg, seen_deg = self._totals_deg.tolist()
         if not 0 < ROUGH_SCALE * read_deg < seen_deg - ROUGH_ERROR_DEG:
             return False
-        scale = max((seen_deg + ROUGH_ERROR_DEG) / read_deg, share)
+        scale = max((seen_deg + ROUGH_ERROR_DEG) / read_deg, turn.seen_deg / turn.read_deg)
         limits = self._runner.rig.turntable.limits[self._axis]
-        ahead_deg = frame.head_deg[self._axis] + ROUGH_TURNS * turn_deg - self._origin_deg
+        ahead_deg = frame.head_deg[self._axis] + ROUGH_TURNS * turn.read_deg - self._origin_deg
         if limits.low_deg < self._origin_deg + scale * ahead_deg < limits.high_deg:
             return False
         self._rescale(scale)
@@ -94,12 +117,13 @@ class ScaleCheck:
 
     def _rescale(self, factor: float) -> None:
         self._runner.rescale(self._axis, factor)
+        self._waiting.clear()
         if self._factor == 1:
             self._explain(factor)
         self._factor, self._rows, self._totals_deg = self._factor * factor, [], np.zeros(2)
 
     def _motion_at(self, t_s: float) -> Array:
-        """The angle and the rate. Later readings have come, so this beats a frame's own angle."""
+        """The angle and the rate."""
         now_deg, before_deg = (
             self._runner.history.angles_at(t_s - ago_s)[self._axis] for ago_s in (0, RATE_SPAN_S)
         )

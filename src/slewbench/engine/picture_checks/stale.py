@@ -48,6 +48,8 @@ class StaleFrames:
             freeze.watch(frame, view, aim, self._at_limit(frame))
             if freeze.frozen and not self._stale and self._potentiometer_denies(frame):
                 freeze.revive(frame)
+            if freeze.frozen and not (self._stale and self._nudge) and self._readings_deny(frame):
+                freeze.revive(frame)
         was_stale, self._stale = self._stale, repeated or freeze.frozen
         if self._stale:
             if not was_stale:
@@ -83,6 +85,11 @@ class StaleFrames:
         braking_s = rate_deg_s / 2 / rig.turntable.yaw.max_accel_deg_s2
         gone_deg = math.dist(frame.head_deg, self._freeze.live.head_deg)
         return looks * gone_deg + rate_deg_s * (late_s + braking_s) >= UNSEEN_DEG
+
+    def _readings_deny(self, frame: Snapshot) -> bool:
+        """A frame's angles are extrapolated, and later readings show that the head had stopped."""
+        angles_at, freeze = self._runner.history.angles_at, self._freeze
+        return math.dist(angles_at(freeze.live.t_s), angles_at(frame.t_s)) < freeze.step_deg / 2
 
     def _potentiometer_denies(self, frame: Snapshot) -> bool:
         """The steps have turned and their potentiometer has not, which the head will act on."""
