@@ -26,7 +26,9 @@ LEAD_NEEDED, POOR_FIT, MOST_LEAD_SHARE = 8.0, 900.0, 0.3
 because a wrong delay can explain away part of a shaking base."""
 PRIOR_COST_PER_E = 3.0
 """For each factor of e from the rig file's value, so that ties go to the nearest."""
-CAMERA, BEARING, RATE, ACCEL, MISFIT, PRIOR_COST = range(6)
+SCORED_EVERY_S, MOST_UNSCORED = 0.05, 8
+"""Logarithms are most of the cost, so a few sightings' misfits are multiplied and share one."""
+CAMERA, BEARING, RATE, ACCEL, UNSCORED, MISFIT, PRIOR_COST = range(7)
 POT_NOISE_DEG, POT_MEMORY_READINGS = 0.1, 6
 """The memory is short because a potentiometer's error changes with the angle."""
 
@@ -47,6 +49,7 @@ class DelayBacklashEstimator:
         self._grid[..., PRIOR_COST] = PRIOR_COST_PER_E * (
             np.abs(plays - plays[:, :1])[:, None, :] + delays[None, :, None]
         )
+        self._grid[..., UNSCORED], self._unscored, self._unscored_s = 1.0, 0, 0.0
         self._chosen = np.array([0, 0, delays.argmin()])
         """The index of yaw's backlash, of pitch's, and of the delay."""
         self.camera_deg = STILL
@@ -98,7 +101,12 @@ class DelayBacklashEstimator:
         """
         for axis in (0, 1):
             _follow(self._grid[axis], seen_deg[axis] - self.camera_deg[axis], noise_deg[axis], dt_s)
-        if not _choose(self._grid, self._chosen):
+        self._unscored, self._unscored_s = self._unscored + 1, self._unscored_s + dt_s
+        if self._unscored_s < SCORED_EVERY_S and self._unscored < MOST_UNSCORED:
+            return None
+        changed = _choose(self._grid, self._chosen, self._unscored_s)
+        self._unscored, self._unscored_s = 0, 0.0
+        if not changed:
             return None
         before = self._held
         self._note_choice()
@@ -125,31 +133,43 @@ def _weigh_pot(grid: Array, shafts: Array, plays_deg: Array, motor: float, pot: 
 @kernel
 def _turn(grid: Array, plays_deg: Array, motor_deg: Array) -> None:
     for axis in range(2):
-        for delay, play in np.ndindex(grid.shape[1], grid.shape[2]):
-            cell = grid[axis, delay, play]
-            cell[CAMERA] = _through_backlash(
-                cell[CAMERA], motor_deg[axis, delay], plays_deg[axis, play]
-            )
+        for delay in range(grid.shape[1]):
+            for play in range(grid.shape[2]):
+                grid[axis, delay, play, CAMERA] = _through_backlash(
+                    grid[axis, delay, play, CAMERA], motor_deg[axis, delay], plays_deg[axis, play]
+                )
 
 
 @kernel
 def _follow(grid: Array, offset_deg: float, noise_deg: float, dt_s: float) -> None:
     """A fading-memory quadratic. Innovations are scored as heavy-tailed, as trackers jump."""
-    fade, kept = math.exp(-dt_s / SMOOTHING_S), math.exp(-dt_s / MEMORY_S)
+    fade = math.exp(-dt_s / SMOOTHING_S)
     gains = 1 - fade**3, 1.5 * (1 - fade) ** 2 * (1 + fade) / dt_s, (1 - fade) ** 3 / dt_s**2
     per_deg = 1 / (3 * noise_deg)
-    for delay, play in np.ndindex(grid.shape[:2]):
-        cell = grid[delay, play]
-        expected = cell[BEARING] + (cell[RATE] + cell[ACCEL] * dt_s / 2) * dt_s
-        innovation = cell[CAMERA] + offset_deg - expected
-        cell[BEARING] = expected + gains[0] * innovation
-        cell[RATE] += cell[ACCEL] * dt_s + gains[1] * innovation
-        cell[ACCEL] += gains[2] * innovation
-        cell[MISFIT] = kept * cell[MISFIT] + math.log(1 + (innovation * per_deg) ** 2)
+    for delay in range(grid.shape[0]):
+        for play in range(grid.shape[1]):
+            cell = grid[delay, play]
+            expected = cell[BEARING] + (cell[RATE] + cell[ACCEL] * dt_s / 2) * dt_s
+            innovation = cell[CAMERA] + offset_deg - expected
+            cell[BEARING] = expected + gains[0] * innovation
+            cell[RATE] += cell[ACCEL] * dt_s + gains[1] * innovation
+            cell[ACCEL] += gains[2] * innovation
+            cell[UNSCORED] *= 1 + (innovation * per_deg) ** 2
+
+
+@inner_kernel
+def _score(grid: Array, dt_s: float) -> None:
+    kept = math.exp(-dt_s / MEMORY_S)
+    for axis in range(2):
+        for delay in range(grid.shape[1]):
+            for play in range(grid.shape[2]):
+                cell = grid[axis, delay, play]
+                cell[MISFIT], cell[UNSCORED] = kept * cell[MISFIT] + math.log(cell[UNSCORED]), 1.0
 
 
 @kernel
-def _choose(grid: Array, chosen: Integers) -> bool:
+def _choose(grid: Array, chosen: Integers, dt_s: float) -> bool:
+    _score(grid, dt_s)
     best, least = (0, 0, 0), math.inf
     for delay in range(grid.shape[1]):
         (yaw, yaw_cost), (pitch, pitch_cost) = (

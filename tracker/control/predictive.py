@@ -127,17 +127,21 @@ class _Follower:
         self._clock = FrameClock(first.frame_period_s, first.jitter_s)
         self._estimator = DelayBacklashEstimator(first.latency_s, first.backlash_deg)
         self._axes = _Axis(settings, first, 0), _Axis(settings, first, 1)
+        self._motors = tuple(zip(self._axes, self._estimator.motor_deg, strict=True))
         self._max_gap_s = max(MAX_GAP_S, MAX_GAP_FRAMES * first.frame_period_s)
-        self._seen_at_s = -math.inf
+        self._seen_at_s, self._lens = -math.inf, first.lens
         self._exposed_at_s, self._overdue_s = first.exposed_at_s, 0.0
 
     def update(self, situation: Situation) -> YawPitch:
         estimator, abilities = self._estimator, situation.abilities
         exposed_at_s = self._clock.exposure_s(situation.exposed_at_s)
         self._note_pace(exposed_at_s, situation.frame_period_s)
-        for axis, motor_deg in zip(self._axes, estimator.motor_deg, strict=True):
+        if situation.lens is not self._lens:
+            self._lens = situation.lens
+            for axis in self._axes:
+                axis.look_through(self._lens)
+        for axis, motor_deg in self._motors:
             axis.hold_for(situation.frame_period_s + self._overdue_s)
-            axis.look_through(situation.lens)
             axis.motor.catch_up(situation.head)
             axis.motor.sample(exposed_at_s, estimator.extra_delays_s, motor_deg)
         estimator.turn_cameras()
@@ -241,7 +245,8 @@ class _Axis:
                 t_s, seen_deg, size_px * pixel_deg, pixel_deg, ahead_s, filtered
             )
             bearing_deg, rate_deg_s = bearing_deg + more_deg, rate_deg_s + more_deg_s
-            reach_deg = self._limits.max_accel_deg_s2 * (abs(ahead_s) + RATE_WINDOW_S) ** 2 / 2
+            span_s = max(ahead_s, 0.0) + max(RATE_WINDOW_S, self._hold_s)
+            reach_deg = self._limits.max_accel_deg_s2 * span_s**2 / 2
             odds = (miss_deg / (LIVELY_REACH_SHARE * reach_deg)) ** 1.5
             self._liveliness, self.sighting = odds / (1 + odds), None
         rate_deg_s += LIVELY_TREND_SHARE * self._liveliness * (self._trend_deg_s - rate_deg_s)
