@@ -1,19 +1,21 @@
 """Does the suite sound when it should, and only then?
 
-python benchmarks/suite_alarms.py [planted] [repeats] [quiet]
+python benchmarks/suite_alarms.py [planted] [repeats] [quiet] [--scenarios N]
 """
 
+import argparse
 import hashlib
 import random
 import sys
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import slewbench
 from slewbench.campaigns.executor import Executor
 from slewbench.campaigns.job import Job
-from slewbench.scenarios.baseline import BUNDLED_BASELINE, read_baseline
+from slewbench.scenarios.loader import bundled_names, load
 
 PLANTED = Path(__file__).with_name("planted.py")
 FEW = ["hide-and-wait", "parked", "stop-and-go"]
@@ -64,23 +66,21 @@ def repeats(folder):
     return all(len(each) == 1 for each in records.values())
 
 
-def quiet(_):
-    """The whole bundled suite against its baseline, with nothing wrong."""
-    by_tracker = defaultdict(list)
-    for name, entry in read_baseline(BUNDLED_BASELINE).items():
-        by_tracker[entry.tracker].append(name)
-    trials = {f"seeds from {seed}": [{"seed": seed}] for seed in (101, 201)}
-    trials["one grey level"] = [
-        {
-            "only": names,
-            "tracker": f"{PLANTED}:Disturbed",
-            "overrides": {"rig.tracker.inner": inner},
-        }
-        for inner, names in by_tracker.items()
-    ]
+def quiet(folder, count, jobs):
+    """Bundled scenarios that use the default tracker, against a new baseline of their own."""
+    names = [name for name in bundled_names() if load(name).rig.tracker.name == "fusion"]
+    names = sorted(random.Random(0).sample(names, count or len(names)))
+    print(", ".join(names), flush=True)
+    suite = partial(slewbench.suite, names, baseline=folder / "quiet.toml", jobs=jobs)
+    suite(update_baseline=True)
+    trials = {f"seeds from {seed}": {"seed": seed} for seed in (101, 201)}
+    trials["one grey level"] = {
+        "tracker": f"{PLANTED}:Disturbed",
+        "overrides": {"rig.tracker.inner": "fusion"},
+    }
     alarms = 0
-    for name, suites in trials.items():
-        cases = [case for options in suites for case in slewbench.suite(**options).cases]
+    for name, options in trials.items():
+        cases = suite(**options).cases
         failed = [case for case in cases if not case.passed]
         runs = sum(len(case.runs) for case in cases)
         print(f"{name}: {len(failed)} alarms in {len(cases)} scenarios, {runs} runs", flush=True)
@@ -91,7 +91,13 @@ def quiet(_):
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (planted, repeats, quiet)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("checks", nargs="*", default=["planted", "repeats", "quiet"])
+    parser.add_argument("--scenarios", type=int, help="for quiet: a random sample of this many")
+    parser.add_argument("--jobs", type=int, help="for quiet")
+    given = parser.parse_args()
+    checks = {"planted": planted, "repeats": repeats}
+    checks["quiet"] = partial(quiet, count=given.scenarios, jobs=given.jobs)
     with tempfile.TemporaryDirectory() as scratch:
-        passed = [checks[name](Path(scratch)) for name in sys.argv[1:] or checks]
+        passed = [checks[name](Path(scratch)) for name in given.checks]
     sys.exit(not all(passed))
