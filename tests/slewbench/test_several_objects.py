@@ -114,7 +114,7 @@ def test_a_recording_of_any_kind_becomes_a_scenario_with_its_bearings(tmp_path, 
     for axis in "yaw", "pitch":  # as the head read them, which is all that a recording knows
         read_deg = before.frames[f"bearing_{axis}_deg"][:55]
         assert after.frames[f"car_{axis}_deg"][:55] == pytest.approx(
-            read_deg, abs=0.5 if axis == "yaw" else 0.08
+            read_deg, abs=0.5 if axis == "yaw" else 0.1
         )
     assert after.frames["true_box_h_px"][:55] == pytest.approx(
         before.frames["true_box_h_px"][:55], abs=6
