@@ -87,7 +87,9 @@ def test_follows_size_and_shape(across, down):
 
 def test_resize_off_keeps_the_first_size():
     boxes = [Box.around(160, 120, 48 + n, 32 + n) for n in range(20)]
-    assert follow([scene(box) for box in boxes], boxes[0], resize=False)[-1].box[2:] == (48, 32)
+    assert follow([scene(box) for box in boxes], boxes[0], resize=False)[-1].box[
+        2:
+    ] == pytest.approx((48, 32), abs=1e-9)
 
 
 @pytest.mark.parametrize("rotate", [True, False])
@@ -248,6 +250,18 @@ def test_init_forgets_the_last_object():
     tracker.update(pictures[0])
     tracker.init(pictures[0], START)
     assert [tracker.update(picture) for picture in pictures[1:]] == follow(pictures)
+
+
+def test_a_correction_moves_the_box_and_is_kept():
+    tracker = slewbench.create_tracker("fusion")
+    tracker.init(scene(START), START)
+    there = Box(220, 30, 48, 32)
+    assert tracker.update(scene(there)).state is State.OCCLUDED
+    assert tracker.correct(scene(there), there, True).box == pytest.approx(there)
+    for box in slide(10, -2.0, start=there):
+        seen = tracker.update(scene(box))
+    assert seen.state is State.TRACKING
+    assert error_px(seen, box) < 1.5
 
 
 def test_misuse_is_explained():

@@ -50,6 +50,20 @@ def test_drawing_only_the_window_changes_nothing(tmp_path):
     assert windowed.read_bytes() == whole.read_bytes()
 
 
+def test_a_car_that_starts_behind_a_post_in_its_colour_is_taken_up_as_it_comes_out(tmp_path):
+    text = """
+    [car]
+    waypoints_m = [[0.05, 5.0], [-1.0, 5.0]]
+    [[scene.occluders]]
+    position_m = [0.08, 3.5]
+    size_m = [0.24, 0.1, 1.0]
+    colour = "red"
+    """
+    frames = run(tmp_path, text, tracker="fusion").frames
+    assert frames["visible_fraction"][0] < 0.4
+    assert frames["box_x_px"][-1] == pytest.approx(frames["true_box_x_px"][-1], abs=5)
+
+
 def test_locks_again_after_full_occlusion(tmp_path):
     result = run(tmp_path, BEHIND_A_WALL, tracker="fusion")
     assert result.frames["visible_fraction"].min() == 0

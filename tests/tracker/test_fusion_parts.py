@@ -8,7 +8,6 @@ import pytest
 
 from slewbench.tracker.core.pixels import Levels
 from slewbench.tracker.core.types import Box, Hint
-from slewbench.tracker.vision.fusion.colour import ProbabilityMap
 from slewbench.tracker.vision.fusion.correlation import (
     CELLS,
     CorrelationFilter,
@@ -84,14 +83,6 @@ def test_the_filter_peaks_where_its_object_went():
     assert peak_of(learned.scan(learned.weights, cells_at(2, 10, 192))) == (28, 26)
 
 
-def test_the_outline_finds_each_side_of_a_rectangle():
-    probabilities = np.zeros((112, 112), np.float32)
-    probabilities[40:70, 30:80] = 1
-    outline = ProbabilityMap(probabilities).outline(Box(34, 36, 40, 40))
-    assert outline.sides == pytest.approx((4 / 40, 6 / 40, -4 / 40, -6 / 40), abs=0.03)
-    assert outline.inside == pytest.approx(0.75)
-
-
 @pytest.mark.parametrize("part", range(5))
 def test_alignment_measures_each_kind_of_small_change(part):
     """A box that moves one way sees its object move the other."""
@@ -110,3 +101,8 @@ def test_suspect_sightings_do_not_turn_a_steady_course():
     for _ in range(5):  # stuck on something that stands at 200
         motion.follow(hint, 200.0, 0.0, 50.0, 1.0)
     assert motion.expected(hint)[0] > 209
+
+
+def test_a_box_grows_by_the_sides_of_its_upright_box_at_any_angle():
+    for pose in (RotatedBox(50, 40, 20, 10), RotatedBox(50, 40, 10, 20, math.pi / 2)):
+        assert pose.grown(0.1, 0.4, -0.2, 0.0).upright() == pytest.approx((38, 37, 30, 8))

@@ -12,7 +12,8 @@ from slewbench.tracker.core.settings import Settings
 from slewbench.tracker.vision.compressive.context import StcTracker
 from slewbench.tracker.vision.compressive.settings import FctSettings, StcSettings, WeightedSettings
 from slewbench.tracker.vision.compressive.tracker import CompressiveTracker
-from slewbench.tracker.vision.fusion.tracker import FusionSettings, FusionTracker
+from slewbench.tracker.vision.fusion.settings import FusionSettings
+from slewbench.tracker.vision.fusion.tracker import FusionTracker
 from slewbench.tracker.vision.meanshift.tracker import (
     FastMeanShiftSettings,
     MeanShiftSettings,

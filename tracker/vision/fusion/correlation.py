@@ -69,7 +69,7 @@ class WindowTransform:
 
 LABEL_SIGMA = 0.08  # of the Gaussian that the filter should give, as a share of the box
 SUPPORT = 0.87  # the filter's size in boxes: the corners are mostly background
-STEP, REPLAY_STEP, FIRST_STEPS = 0.33, 0.26, 12  # the first frame is trained to convergence
+STEP, REPLAY_STEP, FIRST_STEPS = 0.38, 0.3, 12  # the first frame is trained to convergence
 POWER_FLOOR = 0.25  # frequencies with less than this share of the mean power are learned slowly
 LEAK = 0.015  # what no update confirms fades
 REPLAYED_WINDOWS, UPDATES_PER_KEPT_WINDOW = 16, 5  # spaced out, as neighbouring frames are alike

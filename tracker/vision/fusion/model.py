@@ -3,18 +3,20 @@
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from slewbench.tracker.core.types import Bins, Box, Floats, clamp
-from slewbench.tracker.vision.fusion.colour import ColourModel, Outline, ProbabilityMap
+from slewbench.tracker.core.types import Box, Floats, clamp
+from slewbench.tracker.vision.fusion.box_network import BoxNetwork, Rating
 from slewbench.tracker.vision.fusion.correlation import (
     CELLS,
     FROM_MIDDLE,
     CorrelationFilter,
     Spectrum,
 )
-from slewbench.tracker.vision.fusion.features import CELL_PX, bins_of, cells_of, planes_of
-from slewbench.tracker.vision.fusion.geometry import Roi, RotatedBox, ramp
+from slewbench.tracker.vision.fusion.evidence import BOX_CELLS, Evidence, View
+from slewbench.tracker.vision.fusion.features import CELL_PX, cells_of
+from slewbench.tracker.vision.fusion.geometry import CORNER_SHARE, Roi, RotatedBox, resample
 from slewbench.tracker.vision.fusion.templates import (
     SPAN,
     StoredTemplate,
@@ -25,11 +27,11 @@ from slewbench.tracker.vision.fusion.templates import (
     normalised,
 )
 
-BOX_CELLS = 9.7
-"""The object's size in a window, whatever its size in the picture."""
-MAX_STRETCH = 1.35  # keeps a margin of cells at the ends of a long object
 COLOUR_SHARE = 0.33
 """The weight of the box's mean colour probability beside the filter's response."""
+SCENERY_SHARE = 0.8  # of a cell's colour probability is lost where it matches the background
+MOVED = (0.25, 0.55)  # differences from the background that noise, and an object, give
+COVERED_ABOVE = 0.35
 RESTART_UPDATES, RESTART_COLOUR_WEIGHT = 2, 4.0  # a found object is learned at once
 
 _SQUARED_CELLS = (FROM_MIDDLE[1:-1, None] ** 2 + FROM_MIDDLE[1:-1] ** 2).astype(np.float32)
@@ -52,49 +54,32 @@ class Detection(NamedTuple):
 
     pose: RotatedBox
     peak: float
-    outline: Outline
     template: Floats
-    window: RotatedBox
+    view: View
     spectrum: Spectrum
-    bins: Bins
-    colour_map: ProbabilityMap
 
 
-class AppearanceModel:
-    """The correlation filter, colour model and templates of one object."""
+class AppearanceModel(Evidence):
+    """The correlation filter, templates and box network of one object, with its evidence."""
 
-    def __init__(self, roi: Roi, pose: RotatedBox, is_colour: bool) -> None:
-        self.is_colour = is_colour
-        # A long object takes more cells along its length, and has more margin across it.
-        stretch = clamp(math.sqrt(pose.w / pose.size_px), 1 / MAX_STRETCH, MAX_STRETCH)
-        self.box_cells = BOX_CELLS * stretch, BOX_CELLS / stretch
-        window = self.window(pose)
-        cells, bins = self.describe(roi, window)
-        self.filter = CorrelationFilter(cells, self.box_cells)
-        self.colours = ColourModel(bins, in_patch(pose, window), is_colour)
+    def __init__(self, roi: Roi, pose: RotatedBox) -> None:
+        super().__init__(roi, pose)
+        view = View.of(roi, self.window(pose))
+        self.filter = CorrelationFilter(cells_of(view.planes), self.box_cells)
         self.templates = TemplateBank(
             StoredTemplate(cut_template(roi, pose), pose, self.filter.weights)
         )
+        self._network = BoxNetwork()
+        self.first = self._network.rate(self.maps(view, pose))
+        self.began_covered = self.first.hidden > COVERED_ABOVE
+        """What was learned is then mostly an occluder."""
         self._updates = 0
 
-    def window(self, pose: RotatedBox) -> RotatedBox:
-        return pose.scaled(CELLS / self.box_cells[0], CELLS / self.box_cells[1])
-
-    def describe(
-        self, roi: Roi, region: RotatedBox, columns: int = CELLS, rows: int = CELLS
-    ) -> tuple[Floats, Bins]:
-        planes = planes_of(roi.patch(region, columns * CELL_PX, rows * CELL_PX))
-        return cells_of(planes), bins_of(planes, self.is_colour)
-
-    def detect(self, roi: Roi, expected: RotatedBox, prior: Prior, weights: Spectrum) -> Detection:
-        window = self.window(expected)
-        cells, bins = self.describe(roi, window)
-        spectrum = self.filter.spectrum(cells)
+    def detect(self, roi: Roi, view: View, prior: Prior, weights: Spectrum) -> Detection:
+        """`view` is the window of the expected box."""
+        spectrum = self.filter.spectrum(cells_of(view.planes))
         response = self.filter.response(weights, spectrum)
-        colour_map = ProbabilityMap(self.colours.probabilities(bins))
-        fill = colour_map.fill(self.box_cells[0] * CELL_PX, self.box_cells[1] * CELL_PX)
-        scores = response + COLOUR_SHARE * fill
-
+        scores = response + COLOUR_SHARE * self.box_means(self.likelihoods(view))
         squared_reach = (prior.reach * BOX_CELLS) ** 2
         favour = (
             1 - prior.strength + prior.strength * squared_reach / (squared_reach + _SQUARED_CELLS)
@@ -103,44 +88,54 @@ class AppearanceModel:
         above, level, below = scores[row : row + 3, column : column + 3].tolist()
         x_cells = column + 1.5 + _vertex(*level)
         y_cells = row + 1.5 + _vertex(above[1], level[1], below[1])
-        pose = expected.at(*window.point(x_cells / CELLS - 0.5, y_cells / CELLS - 0.5))
-        peak, outline = (
-            float(response[row + 1, column + 1]),
-            colour_map.outline(in_patch(pose, window)),
-        )
-        template = cut_template(roi, pose)
-        return Detection(pose, peak, outline, template, window, spectrum, bins, colour_map)
+        pose = view.region.at(*view.region.point(x_cells / CELLS - 0.5, y_cells / CELLS - 0.5))
+        pose = pose.scaled(self.box_cells[0] / CELLS, self.box_cells[1] / CELLS)
+        peak = float(response[row + 1, column + 1])
+        return Detection(pose, peak, cut_template(roi, pose), view, spectrum)
+
+    def likelihoods(self, view: View) -> Floats:
+        """For each cell, how likely it is to be the object's."""
+        rows, columns = (side // CELL_PX for side in view.bins.shape)
+        pixels = self.colours.probabilities(view.bins)
+        colours = cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_AREA)
+        background = self.background
+        scenery = resample(background.maps, background.region, view.region, columns, rows, True)
+        difference, known = scenery[..., 0], scenery[..., 1]
+        still = (MOVED[1] * known - difference) * (1 / (MOVED[1] - MOVED[0]))
+        still = np.minimum(np.maximum(still, 0), known)
+        return np.asarray(colours * (1 - SCENERY_SHARE * still))
+
+    def box_means(self, cells: Floats, scale: float = 1.0) -> Floats:
+        """The mean in a box centred on each cell."""
+        across, down = (2 * int(scale * side / 2) + 1 for side in self.box_cells)
+        return np.asarray(cv2.blur(cells, (across, down), borderType=cv2.BORDER_CONSTANT))
+
+    def rate(self, view: View, pose: RotatedBox) -> Rating:
+        """The sides are those of the upright box."""
+        return self._network.rate(self.maps(view, RotatedBox.of(pose.upright(CORNER_SHARE))))
 
     def resemblance(self, seen: Detection) -> float:
         """How alike in colour the detection and the object are, from 0 to 1."""
-        return self.colours.resemblance(seen.bins, in_patch(seen.pose, seen.window))
+        return self.colours.resemblance(seen.view.bins, seen.view.box(seen.pose))
 
     def learn(self, seen: Detection, pose: RotatedBox, weight: float, boost: float) -> None:
         """`pose` is where the object was finally placed. `boost` is for the template alone."""
         self.templates.learn(seen.template, seen.pose, pose, self.filter.weights, weight * boost)
         self._updates += 1
         if self._updates % 2:  # taking turns halves the cost, and neighbouring frames are alike
-            self.colours.learn(seen.bins, in_patch(pose, seen.window), weight)
+            self.colours.learn(seen.view.bins, seen.view.box(pose), weight)
         else:
-            across, down = seen.window.offset(pose)
+            across, down = seen.view.region.offset(pose)
             self.filter.learn(seen.spectrum, across * CELLS, down * CELLS, weight)
 
     def restart(self, roi: Roi, pose: RotatedBox, weights: Spectrum) -> None:
         """Take up the object as it now looks, from the filter that found it."""
-        window = self.window(pose)
-        cells, bins = self.describe(roi, window)
+        view = View.of(roi, self.window(pose))
         self.templates.restart(cut_template(roi, pose))
-        self.colours.learn(bins, in_patch(pose, window), RESTART_COLOUR_WEIGHT)
-        self.filter.weights, spectrum = weights, self.filter.spectrum(cells)
+        self.colours.learn(view.bins, view.box(pose), RESTART_COLOUR_WEIGHT)
+        self.filter.weights, spectrum = weights, self.filter.spectrum(cells_of(view.planes))
         for _ in range(RESTART_UPDATES):
             self.filter.learn(spectrum, 0.0, 0.0, 1.0)
-
-
-def in_patch(pose: RotatedBox, window: RotatedBox) -> Box:
-    side_px = CELLS * CELL_PX
-    across, down = window.offset(pose)
-    w_px, h_px = pose.w / window.w * side_px, pose.h / window.h * side_px
-    return Box.around((across + 0.5) * side_px, (down + 0.5) * side_px, w_px, h_px)
 
 
 def _vertex(*scores: float) -> float:
@@ -150,39 +145,29 @@ def _vertex(*scores: float) -> float:
     return clamp((after - before) / (2 * bend), -1.0, 1.0) if bend > 1e-6 else 0.0
 
 
-USUAL_RATE = 0.04  # slow, so that an occlusion lowers the confidence before it is learned
-FIRST_PEAK_SHARE, FIRST_CONTRAST_SHARE = 0.5, 0.8
-"""The models fit their own first frame better than they will fit any other."""
+USUAL_RATE = 0.02  # slow, so that an occlusion lowers the confidence before it is learned
+FIRST_PEAK_SHARE = 0.5  # the filter fits its own first frame better than it will fit any other
 FOUND_CONFIDENCE = 0.7  # the least that a found object starts with, so that it is not lost again
-COLOUR_WEIGHT = 0.5  # distinct colours count as much as the filter
+NETWORK_WEIGHT = 0.4
 
 
 class ConfidenceModel:
-    """Rates a detection by its peak and colour contrast, against their running means."""
+    """Rates a detection by the network, and by the filter's peak against its running mean."""
 
     def __init__(self, first: Detection) -> None:
         self._peak = FIRST_PEAK_SHARE * first.peak
-        self._contrast = FIRST_CONTRAST_SHARE * first.outline.contrast
 
-    @property
-    def distinctness(self) -> float:
-        """From 0 to 1, how well colour alone usually tells the object from its surround."""
-        return ramp(self._contrast, 0.1, 0.5)
-
-    def of(self, seen: Detection) -> float:
+    def of(self, seen: Detection, rating: Rating) -> float:
         """About 1 for a usual detection, and about 0.2 for background."""
-        shape = min(seen.peak / max(self._peak, 0.05), 1.2)
-        colour = min(seen.outline.contrast / max(self._contrast, 0.05), 1.1)
-        return shape + COLOUR_WEIGHT * self.distinctness * (colour - shape)
+        shape = min(seen.peak / max(self._peak, 0.05), 1.1)
+        return float(max(shape, 0) ** (1 - NETWORK_WEIGHT) * rating.on_object**NETWORK_WEIGHT)
 
     def learn(self, seen: Detection, weight: float) -> None:
         self._peak += weight * USUAL_RATE * (seen.peak - self._peak)
-        self._contrast += weight * USUAL_RATE * (seen.outline.contrast - self._contrast)
 
     def expect_no_more_than(self, seen: Detection) -> None:
         """An object that is found again may be in another light, or show another side."""
         self._peak = min(self._peak, seen.peak / FOUND_CONFIDENCE)
-        self._contrast = min(self._contrast, seen.outline.contrast / FOUND_CONFIDENCE)
 
 
 MIN_CORRELATION = 0.4  # with less, the object is not there
@@ -197,9 +182,8 @@ class FastPath:
     the small bias between the two methods to some frames and not others, which is jitter.
     """
 
-    def __init__(self, seen: Detection, pose: RotatedBox, confidence: float) -> None:
+    def __init__(self, seen: Detection, pose: RotatedBox) -> None:
         """`pose` is where the object in the detection was finally placed."""
-        self.confidence = confidence
         self._seen, self._pose = seen, pose
         self._frames = 0
         self.may_repeat = False
@@ -223,7 +207,7 @@ class FastPath:
     def _cut(self, expected: RotatedBox) -> RotatedBox:
         """The last template's place, carried as far as the object should have gone."""
         last = self._seen.pose
-        scale = expected.w / self._pose.w  # only a zoom changes its size meanwhile
+        scale = expected.size_px / self._pose.size_px
         x, y = last.x + expected.x - self._pose.x, last.y + expected.y - self._pose.y
         x, y = x + (scale - 1) * (x - expected.x), y + (scale - 1) * (y - expected.y)
         return last.at(x, y).scaled(scale, scale)

@@ -12,8 +12,7 @@ from slewbench.tracker.vision.fusion.geometry import ramp
 
 QUICK_RATE, STEADY_RATE = 0.33, 0.06  # one velocity follows manoeuvres, and one holds a course
 NOISE_SHARE, NOISE_GAIN = 0.03, 0.55  # an innovation under this share of the box is smoothed
-SUSPECT_GAIN = 0.025  # even a suspect detection pulls a little, so that no error lasts for ever
-MISS_GAIN, MISS_RATE = 0.5, 0.05  # the shares of a certain miss that correct place and course
+SUSPECT_GAIN = 0.1  # even a suspect detection pulls a little, so that no error lasts for ever
 STEADY_WANDER = 0.02  # boxes a frame off the course; from twice this, motion is not steady at all
 WANDER_RATE, MAX_WANDER = 0.03, 0.3  # capped, so that one jump is soon forgotten
 
@@ -67,11 +66,9 @@ class MotionModel:
         self._quick_px_s = self._steady_px_s + belief * (quick_px_s - self._steady_px_s)
         self._steady_px_s += belief * steady_rate * (self._quick_px_s - self._steady_px_s)
 
-    def correct(self, x_px: float, y_px: float) -> None:
-        """The course that is being held has missed by this much."""
-        miss_px = complex(x_px, y_px)
-        self._place_px += MISS_GAIN * miss_px
-        self._steady_px_s += MISS_RATE * miss_px / max(self._frame_s, 1e-3)
+    def shift(self, x_px: float, y_px: float) -> None:
+        """Move the place, which is no sign of a velocity."""
+        self._place_px += complex(x_px, y_px)
 
     def coast(self, hint: Hint, coasted: float, width_px: int, height_px: int) -> None:
         """Carry on unseen, ever more slowly as `coasted` passes 1, and stay in the picture."""

@@ -184,10 +184,10 @@ def _blend(
             a[at] += flow[0, at] * (b[at + 1] - b[at - 1]) + flow[1, at] * (b[below] - b[above])
 
 
-TEMPLATE_RATE = 0.07  # fast enough for a turning car; faster drifts
+TEMPLATE_RATE = 0.055  # fast enough for a turning car; faster drifts
 BANK_SIZE, UPDATES_PER_BANK_CHECK = 24, 4  # a search tries one in each frame, so few are kept
 NOVEL_BELOW = 0.8  # a template that correlates less with every stored one joins them
-ANCHOR_SHARE = 0.15  # the nearest stored template is mixed into the recent one, to slow drift
+ANCHOR_SHARE = 0.4  # the nearest stored template is mixed into the recent one, to slow drift
 FIRST_ANCHORS_ABOVE = 0.6  # the first is preferred, as only its box is certain
 MAX_CHANGE = 0.1  # one Gauss-Newton step is linear no further
 
