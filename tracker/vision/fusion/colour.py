@@ -12,6 +12,7 @@ SURROUND_GAP = 1.3  # in boxes, so that a part that sticks out is not learned as
 FIRST_SHARE = 0.35  # the first frame's colours are never forgotten
 PURITY = 0.7  # how far the object learns only those colours that already seem to be its own
 RARE_SHARE, RARE_PROBABILITY = 2e-4, 0.2  # the prior for a colour that has hardly been seen
+_RARE = np.float32(RARE_PROBABILITY * RARE_SHARE)
 SPREAD_SHARE = 0.18  # of each count goes to the next bins, where a change of light may move it
 
 
@@ -45,11 +46,10 @@ class ColourModel:
         self._tabulate()
 
     def _tabulate(self) -> None:
-        own = (1 - FIRST_SHARE) * self._object + FIRST_SHARE * self._first
+        own: Floats = (1 - FIRST_SHARE) * self._object + FIRST_SHARE * self._first
         others: Floats = SURROUND_WEIGHT * self._surround + RARE_SHARE
-        self._table: Floats = (own + RARE_PROBABILITY * RARE_SHARE) / (own + others)
-        first = self._first
-        self._first_table: Floats = (first + RARE_PROBABILITY * RARE_SHARE) / (first + others)
+        self._table: Floats = (own + _RARE) / (own + others)
+        self._first_table: Floats = (self._first + _RARE) / (self._first + others)
 
     def _histograms(self, bins: Bins, box: Box) -> tuple[Floats, Floats]:
         """The shares of each colour in the box, whose middle counts most, and around it."""
