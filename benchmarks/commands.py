@@ -144,8 +144,8 @@ ROWS = (
     Row("`schema`", "schema scenario"),
     Row("`sweep`, 8 runs", "sweep steady-pass --vary car.speed_m_s=0.4:1.0:4 --seeds 2"),
     Row(
-        "`falsify`, 8 runs and 4 to shrink",
-        "falsify steady-pass --runs 8 --failures 1 --shrink-runs 4",
+        "`falsify`, 8 runs of 4 s and 4 to shrink",
+        "falsify steady-pass --set duration_s=4 --runs 8 --failures 1 --shrink-runs 4",
     ),
     Row("`explain`", "explain late"),
     Row("`replay`, 5 s", "replay short"),
