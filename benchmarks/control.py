@@ -1,6 +1,7 @@
 """The figures of docs/measurements/control.md.
 
 python benchmarks/control.py versus [--tracker fusion] [--delay 0.1] [--smoothness 0] [--runs N]
+python benchmarks/control.py defaults [--tracker fusion] [--delay 0.1] [--controller predictive]
 python benchmarks/control.py objects [--tracker fusion] [--footage FOLDER] [--kind K] [--trials N]
 python benchmarks/control.py beliefs | rest | heads | bundled | cost | tune-time
 """
@@ -14,6 +15,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 import slewbench
+from slewbench.campaigns.tune.tune import FIRST_VALIDATION_SEED
 from slewbench.scenarios.loader import bundled_names
 from slewbench.tracker.core.linear_predictor import falling_weights
 from slewbench.tracker.core.types import AXES
@@ -124,6 +126,15 @@ def errors_and_reversals(cases, tracker, controller, settings):
     return np.transpose(
         [(run.metrics["pointing_rms_deg"], run.metrics["reversals_per_s"]) for run in runs]
     )
+
+
+def defaults(options):
+    """On the seeds that `versus` scores on."""
+    keys = {"car.random": True, BELIEVED: options.delay}
+    cases = [(None, FIRST_VALIDATION_SEED + number, keys) for number in range(options.seeds)]
+    for controller in options.controller:
+        errors_deg, reversals = errors_and_reversals(cases, options.tracker, controller, {})
+        print(f"{controller}: {errors_deg.mean():.4f} deg, {reversals.mean():.2f} reversals/s")
 
 
 def pd_settings(values):
@@ -244,7 +255,7 @@ def tune_time(_):
 
 
 if __name__ == "__main__":
-    measures = versus, objects, beliefs, rest, heads, bundled, cost, tune_time
+    measures = versus, defaults, objects, beliefs, rest, heads, bundled, cost, tune_time
     by_name = {each.__name__.replace("_", "-"): each for each in measures}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("measure", choices=by_name)

@@ -1,11 +1,16 @@
+import sys
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.extending import is_jitted
 
 import slewbench
 from slewbench.hw.settings.rig import Rig
 from slewbench.reports.record.metrics import score
+from slewbench.tracker.control import predictive
 from slewbench.tracker.control.bearing_filter import BearingFilter
 from slewbench.tracker.control.delay_backlash import DelayBacklashEstimator
 from slewbench.tracker.control.jitter import FrameClock, NoiseEstimator
@@ -28,6 +33,19 @@ def filtered(bearings_deg, noise_deg=0.02):
     for each in bearings_deg[1:]:
         bearing.update(each, noise_deg, DT_S)
     return bearing
+
+
+def test_every_kernel_is_loaded_before_the_head_moves(monkeypatch):
+    spies = {}
+    for name, module in list(sys.modules.items()):
+        if name.startswith("slewbench.tracker.control."):
+            for key, value in list(vars(module).items()):
+                if is_jitted(value):
+                    spies[name, key] = Mock(wraps=value)
+                    monkeypatch.setattr(module, key, spies[name, key])
+    predictive._load_kernels.__wrapped__()
+    assert spies
+    assert [key for key, spy in spies.items() if not spy.called] == []
 
 
 def test_a_steady_rate_is_carried_across_a_delay():

@@ -115,7 +115,8 @@ def _load_kernels() -> None:
     head.fixes.append(Fix(Reading(reading, reading), STILL))
     head.commands.append(Command(0.0, STILL, STILL))
     seen, limits = Observation(Box(0, 0, 8, 8)), (Limits(-1.0, 1.0, 1.0, 1.0),) * 2
-    first = Situation(0.0, 0.0, seen, STILL, head, Lens((8, 8), 1.0), limits, 0.1, Abilities(0, 0))
+    link = Abilities(0.1, 0.0)  # so slow that its one reading serves both frames
+    first = Situation(0.0, 0.0, seen, STILL, head, Lens((8, 8), 1.0), limits, 0.1, link)
     follower = _Follower(PredictiveSettings(), first)
     follower.update(first)
     follower.update(first._replace(now_s=0.1, exposed_at_s=0.1))
@@ -177,7 +178,7 @@ class _Follower:
         dt_s, self._seen_at_s = exposed_at_s - self._seen_at_s, exposed_at_s
         seen_deg = situation.lens.bearing(*situation.seen.box.centre, estimator.camera_deg)
         noise_deg = YawPitch(yaw.noise.scatter_deg, pitch.noise.scatter_deg)
-        _, _, width_px, height_px = situation.seen.box
+        width_px, height_px = float(situation.seen.box.w), float(situation.seen.box.h)
         yaw.sighting = exposed_at_s, seen_deg.yaw, width_px
         pitch.sighting = exposed_at_s, seen_deg.pitch, height_px
         if dt_s > self._max_gap_s or situation.selected:
