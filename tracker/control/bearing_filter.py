@@ -25,7 +25,7 @@ CHANGES_PER_S = np.array(
     [
         [0.0, 0.0, 0.12, 0.4, 0.0],
         [0.0, 0.0, 0.17, 0.12, 0.4],
-        [0.0, 0.5, 0.0, 0.1, 0.4],
+        [0.0, 0.3, 0.0, 0.2, 0.4],
         [0.0, 0.0, 3.4, 0.0, 0.0],
         [0.0, 0.0, 0.6, 0.0, 0.0],
     ]
@@ -33,9 +33,9 @@ CHANGES_PER_S = np.array(
 """From the row's mode to the column's. Parking is apart, as it needs the rate to reach zero."""
 PARKING_SHARE = np.array([0.0, 0.05, 0.05, 0.05, 1.0])
 """Of the times that the rate reaches zero, in each mode."""
-JERK_DEG2_S5 = np.array([0.0, 0.4, 25.0, 60.0, 10.0])
+JERK_DEG2_S5 = np.array([0.0, 1.0, 16.0, 60.0, 10.0])
 ACCEL_FADE_PER_S = np.array([0.0, 0.3, 0.9, 0.6, 0.0])
-PULL_AWAY_DEG_S2, SURGE_DEG_S2, CALM_DEG_S2 = 28.0, 20.0, 2.2
+PULL_AWAY_DEG_S2, SURGE_DEG_S2, CALM_DEG_S2 = 28.0, 7.0, 2.2
 BRAKING_PER_S, BRAKING_SPREAD_PER_S = 2.4, 2.0
 """Deceleration over rate."""
 RESUMES_PER_S, RESUME_SPREAD = 2.0, 0.25

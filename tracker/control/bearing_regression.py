@@ -93,7 +93,7 @@ class BearingRegression:
         """Take a sighting, and a forecast of the bearing, rate and acceleration for `ahead_s` on.
 
         Returns what to add to that bearing and to that rate, the last second's mean rate, and how
-        far the corrected forecasts have lately missed.
+        far the corrected forecasts have lately missed, in so far as they were this predictor's.
         """
         return _update(*self._arrays, t_s, bearing_deg, size_deg, pixel_deg, ahead_s, *forecast)
 
@@ -153,7 +153,7 @@ def _update(
         share * (row[LEARNT] - filtered),
         share * (row[LEARNT + 1] - row[FILTERED + 1]) / RATE_WINDOW_S,
         trend,
-        tally[MISS],
+        share * tally[MISS],
     )
 
 
