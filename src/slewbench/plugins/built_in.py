@@ -8,6 +8,7 @@ from slewbench.plugins.networks import TrackingNetworkSettings, load_network
 from slewbench.sim.ideal_tracker import IdealSettings, IdealTracker
 from slewbench.tracker.control.pd import PdController, PdSettings
 from slewbench.tracker.control.predictive import PredictiveController, PredictiveSettings
+from slewbench.tracker.core.interfaces import Tracker
 from slewbench.tracker.core.settings import Settings
 from slewbench.tracker.vision.compressive.context import StcTracker
 from slewbench.tracker.vision.compressive.settings import FctSettings, StcSettings, WeightedSettings
@@ -20,6 +21,7 @@ from slewbench.tracker.vision.meanshift.tracker import (
     MeanShiftTracker,
 )
 from slewbench.tracker.vision.networks.alone import NetworkTracker
+from slewbench.tracker.vision.networks.assisted import AssistedTracker
 from slewbench.tracker.vision.opencv import OpenCvTracker, RandomisedSettings
 
 
@@ -31,10 +33,21 @@ class BuiltIn(NamedTuple):
     summary: str
 
 
+class AssistedSettings(TrackingNetworkSettings, FusionSettings):
+    """The settings of `fusion`."""
+
+
+def _fusion(settings: AssistedSettings) -> Tracker:
+    fusion = FusionTracker(settings)
+    if settings.network is None:
+        return fusion
+    return AssistedTracker(fusion, load_network(settings.network), settings.resize)
+
+
 TRACKERS = {
     "fusion": BuiltIn(
-        FusionTracker,
-        FusionSettings,
+        _fusion,
+        AssistedSettings,
         "correlation filter, colour and remembered views; follows size, and finds a lost object",
     ),
     "fast-meanshift": BuiltIn(
