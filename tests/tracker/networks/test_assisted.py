@@ -54,7 +54,7 @@ def test_a_small_error_is_offset_and_a_large_one_corrected(pair):
     tracker, stuck = pair
     assert after(tracker, picture(x=103)).box == pytest.approx((102.7, 80, 32, 32), abs=0.6)
     assert stuck.corrections == []
-    assert after(tracker, picture(side=44), 3).box == pytest.approx((100, 80, 44, 44), abs=1.5)
+    assert after(tracker, picture(side=44)).box == pytest.approx((100, 80, 42.7, 42.7), abs=1)
     assert stuck.corrections == [False]
 
 
@@ -88,20 +88,26 @@ def test_the_whole_picture_is_asked_for_just_when_the_network_looks(pair, monkey
     for n in range(24):
         asked += [n] * (tracker.window() is None)
         tracker.update(picture(side=32 * (n < 10)))
-    assert asked == looked == [5, 11, 14, 17, 20, 23]
+    assert asked == looked == [5, 11, 17, 20, 23]
 
 
 @pytest.mark.parametrize("sensor", SENSORS)
 @pytest.mark.parametrize("kind", ["lightfc", "nanotrack"])
-def test_fusion_is_brought_to_a_leap_that_it_cannot_follow(request, kind, sensor):
-    ends, seen_by = [], SENSORS[sensor]
-    for network in None, request.getfixturevalue(kind):
-        tracker = slewbench.create_tracker("fusion", network=network, search=False)
-        tracker.init(seen_by(picture()), BOX)
-        leapt = picture(x=140)
-        leapt[80:112, 100:132] = 130  # a dimmer square holds `fusion`, and not the network
-        ends.append(after(tracker, seen_by(leapt), 3).box.centre[0])
-    assert ends == pytest.approx([116, 156], abs=3)
+def test_either_network_corrects_the_size_with_any_sensor(request, kind, sensor):
+    network = slewbench.create_tracker("network", network=request.getfixturevalue(kind)).network
+    tracker = AssistedTracker(Stuck(), network, resizes=True)
+    tracker.init(SENSORS[sensor](picture()), BOX)
+    seen = after(tracker, SENSORS[sensor](picture(side=44)))
+    assert seen.box == pytest.approx((100, 80, 42.6, 42.6), abs=1)  # 32 × (44/32)^0.9
+
+
+def test_fusion_goes_on_from_where_it_was_put(lightfc):
+    tracker = slewbench.create_tracker("fusion", network=lightfc, search=False)
+    tracker.init(picture()[..., 2], BOX)
+    leapt = picture(x=140)[..., 2]
+    leapt[80:112, 100:132] = 130  # a dimmer square holds `fusion`, and not the network
+    after(tracker, leapt, 3)
+    assert tracker.update(leapt).box.centre == pytest.approx((156, 96), abs=3)
 
 
 def test_a_box_that_may_not_change_its_size_does_not(lightfc):

@@ -29,11 +29,12 @@ class NetworkTracker:
             raise InputError(NOT_STARTED)
         check_image(image)
         expected = carried(self._box, hint)
-        found, score = self.network.choose(self._template.search(image, expected), expected)
+        found, score, rate = self.network.choose(self._template.search(image, expected), expected)
+        size = (old + rate * (new - old) for old, new in zip(expected[2:], found[2:], strict=True))
         limits_px = image.shape[1], image.shape[0]
         self._box = Box.around(
             *(clamp(at, 0.0, most) for at, most in zip(found.centre, limits_px, strict=True)),
-            *(clamp(s, MIN_SIDE_PX, most) for s, most in zip(found[2:], limits_px, strict=True)),
+            *(clamp(s, MIN_SIDE_PX, most) for s, most in zip(size, limits_px, strict=True)),
         )
         is_seen = score >= self.network.seen_above
         return Observation(self._box, score, State.TRACKING if is_seen else State.LOST)

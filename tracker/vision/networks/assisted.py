@@ -59,7 +59,7 @@ class AssistedTracker:
         self._fusion.init(image, box)
         first = first_box(image, box)
         self._template = Template(self.network, image, first)
-        found, _ = self.network.choose(self._template.search(image, first), first)
+        found = self.network.choose(self._template.search(image, first), first).box
         self._bias, self._offset = np.zeros((2, 4))
         if _overlap(found, first) > ELSEWHERE_BELOW:
             self._bias[2:] = BIAS_SHARE * _change(found, first)[2:]
@@ -84,7 +84,7 @@ class AssistedTracker:
 
     def _consult(self, image: Image, seen: Observation) -> Observation:
         network, box = self.network, _changed(seen.box, self._offset)
-        found, score = network.choose(self._template.search(image, box), box)
+        found, score, _ = network.choose(self._template.search(image, box), box)
         found = _changed(found, self._bias)
         if is_tracking := seen.state is State.TRACKING:
             self._overlaps.append(_overlap(found, seen.box))

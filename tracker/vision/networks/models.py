@@ -32,6 +32,15 @@ class Proposals(NamedTuple):
         return Box(*self.boxes[cell].tolist())
 
 
+class Choice(NamedTuple):
+    """Where a network has the object."""
+
+    box: Box
+    score: float
+    size_rate: float = 1.0
+    """The share of a change of size that its authors take in one frame."""
+
+
 class Network(ABC):
     """One kind of network. It keeps nothing of an object, so trackers can share it."""
 
@@ -63,8 +72,8 @@ class Network(ABC):
         """Scores, centres and sizes. The last two are in shares of the square, with x first."""
 
     @abstractmethod
-    def choose(self, proposals: Proposals, expected: Box) -> tuple[Box, float]:
-        """The next box and its score, by the rule of the network's authors."""
+    def choose(self, proposals: Proposals, expected: Box) -> Choice:
+        """The best of the proposals, by the rule of the network's authors."""
 
 
 def carried(box: Box, hint: Hint | None) -> Box:
@@ -117,10 +126,10 @@ class LightFc(Network):
         centres = (_grid(side) + offsets.reshape(2, -1)) / side
         return scores.ravel().astype(float), centres, sizes.reshape(2, -1).astype(float)
 
-    def choose(self, proposals: Proposals, expected: Box) -> tuple[Box, float]:
+    def choose(self, proposals: Proposals, expected: Box) -> Choice:
         scores = proposals.scores
         cell = int(np.argmax(scores * _hann(scores.size, reaches_zero=False)))
-        return proposals.box(cell), float(scores[cell])
+        return Choice(proposals.box(cell), float(scores[cell]))
 
     def _normalised(self, bgr: Image) -> Floats:
         planes = _rgb_planes(bgr)
@@ -155,7 +164,7 @@ class NanoTrack(Network):
         scores = 0.5 + 0.5 * np.tanh((foreground - background) / 2)  # the softmax of two
         return scores, points + (after - before) / 2, before + after
 
-    def choose(self, proposals: Proposals, expected: Box) -> tuple[Box, float]:
+    def choose(self, proposals: Proposals, expected: Box) -> Choice:
         scores, (w, h) = proposals.scores, proposals.boxes[:, 2:].T
         ratios = (
             self._with_context(w, h) / self.context_px(expected),
@@ -165,9 +174,8 @@ class NanoTrack(Network):
         penalised = scores * np.exp(self._CHANGE_PENALTY * (1 - change))
         window = _hann(scores.size, reaches_zero=True)
         cell = int(np.argmax(penalised + self._WINDOW_INFLUENCE * (window - penalised)))
-        found, rate = proposals.box(cell), self._SIZE_RATE * float(penalised[cell])
-        size = (old + rate * (new - old) for old, new in zip(expected[2:], found[2:], strict=True))
-        return Box.around(*found.centre, *size), float(scores[cell])
+        rate = self._SIZE_RATE * float(penalised[cell])
+        return Choice(proposals.box(cell), float(scores[cell]), rate)
 
     @staticmethod
     def _with_context(w: float | Array, h: float | Array) -> Array:
