@@ -8,6 +8,7 @@ while the two have mostly agreed.
 """
 
 import math
+from bisect import bisect
 from collections import deque
 from collections.abc import Sequence
 from statistics import median_low
@@ -19,11 +20,11 @@ from slewbench.tracker.core.types import Array, Box, Hint, Image, Observation, S
 from slewbench.tracker.vision.fusion.tracker import FusionTracker
 from slewbench.tracker.vision.networks.models import Network, Template
 
-PERIOD, DOUBT_PERIOD = 6, 3
-"""Frames between consultations: usually, and while the object is hidden or the two are apart."""
+PERIODS, PERIOD_OVERLAPS = (3, 6, 9), (0.65, 0.8)
+"""Frames to the next consultation, and the overlaps with the last that divide them."""
 HISTORY, AGREED_ABOVE = 41, 0.9
 """`fusion` is left alone while the median overlap of so many consultations is above this."""
-MOVE_BELOW, DOUBT_BELOW, ELSEWHERE_BELOW = 0.75, 0.5, 0.3  # overlaps
+MOVE_BELOW, ELSEWHERE_BELOW = 0.75, 0.3  # overlaps
 GAIN, FADE = 0.9, 0.93
 """The share of the way to the network's box that is gone, and how much of it lasts a frame."""
 BIAS_SHARE = 0.7
@@ -53,7 +54,7 @@ class AssistedTracker:
     def __init__(self, fusion: FusionTracker, network: Network, resizes: bool) -> None:
         self._fusion, self.network = fusion, network
         self._free = np.array([True, True, resizes, resizes])
-        self._frames, self._period = 0, PERIOD
+        self._frames_left = PERIODS[0]
 
     def init(self, image: Image, box: Sequence[float]) -> None:
         self._fusion.init(image, box)
@@ -63,23 +64,23 @@ class AssistedTracker:
         self._bias, self._offset = np.zeros((2, 4))
         if _overlap(found, first) > ELSEWHERE_BELOW:
             self._bias[2:] = BIAS_SHARE * _change(found, first)[2:]
-        self._frames, self._period = 0, PERIOD
+        self._frames_left = PERIODS[0]
         self._overlaps, self._is_agreed = deque([1.0], HISTORY), True
 
     def window(self, hint: Hint | None = None) -> Box | None:
-        return self._fusion.window(hint) if (self._frames + 1) % self._period else None
+        return self._fusion.window(hint) if self._frames_left > 1 else None
 
     def update(self, image: Image, hint: Hint | None = None) -> Observation:
         seen = self._fusion.update(image, hint)
-        self._frames += 1
+        self._frames_left -= 1
         self._offset *= FADE
-        if not self._frames % self._period:
+        if not self._frames_left:
             seen = self._consult(image, seen)
         if self._is_agreed:
-            self._offset[:], self._period = 0, PERIOD
+            self._offset[:] = 0
             return seen
         if seen.state is State.OCCLUDED:
-            self._period = DOUBT_PERIOD
+            self._frames_left = (self._frames_left - 1) % PERIODS[0] + 1
         return seen._replace(box=_changed(seen.box, self._offset))
 
     def _consult(self, image: Image, seen: Observation) -> Observation:
@@ -90,7 +91,7 @@ class AssistedTracker:
             self._overlaps.append(_overlap(found, seen.box))
             self._is_agreed = median_low(self._overlaps) > AGREED_ABOVE
         overlap = _overlap(found, box)
-        self._period = DOUBT_PERIOD if overlap < DOUBT_BELOW else PERIOD
+        self._frames_left = PERIODS[-1 if self._is_agreed else bisect(PERIOD_OVERLAPS, overlap)]
         if self._is_agreed or score < network.seen_above:
             return seen
         if score > network.sure_above and (overlap < ELSEWHERE_BELOW or not is_tracking):
