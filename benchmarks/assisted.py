@@ -1,10 +1,11 @@
 """`fusion` with a network, beside `fusion` and the network alone.
 
-    python benchmarks/assisted.py NETWORK footage FOLDER [--cross-validate]
+    python benchmarks/assisted.py NETWORK footage FOLDER [--cross-validate] [--brief]
     python benchmarks/assisted.py NETWORK loop [FAMILY ...] [--runs 50] [--first-seed 0]
     python benchmarks/assisted.py NETWORK field [--seeds 12]
 
 NETWORK is a folder of ONNX files, and FOLDER holds one folder for each sequence.
+`--brief` runs the network alone on only the start of each, which gives its time and not its AUC.
 """
 
 import argparse
@@ -24,13 +25,12 @@ from slewbench.tracker.core.types import State, overlaps
 from slewbench.tracker.vision.networks import assisted
 
 ALTERNATIVES = (
-    {"AGREED_ABOVE": 0.87},
+    {"SURE_SHARE": 0.7},
     {"MOVE_BELOW": 0.6},
-    {"GAIN": 0.7, "FADE": 1.0},
-    {"BIAS_SHARE": 0.0},
+    {"PERIOD_OVERLAPS": (0.72, 0.87)},
 )
 THRESHOLDS = np.linspace(0, 1, 21)
-OFF_BELOW = 0.1
+OFF_BELOW, BRIEF_FRAMES = 0.1, 30
 
 
 def one_pass(tracker, images, boxes):
@@ -61,7 +61,14 @@ def footage(options):
         images = list(clip)
         if not rows:  # loads the kernels
             one_pass(both, images, clip.boxes)
-        row = [one_pass(tracker, images, clip.boxes) for tracker in trackers.values()]
+        row = []
+        for name, tracker in trackers.items():
+            if name == "network" and options.brief:
+                start = images[: BRIEF_FRAMES + 1]
+                took_s = one_pass(tracker, start, clip.boxes[: len(start)])[1]
+                row.append((np.nan, took_s * (len(images) - 1) / (len(start) - 1), np.nan, np.nan))
+            else:
+                row.append(one_pass(tracker, images, clip.boxes))
         for constants in alternatives:
             with patch.multiple(assisted, **constants):
                 row.append(one_pass(both, images, clip.boxes))
@@ -124,6 +131,7 @@ def main():
         command.set_defaults(job=job)
     own[footage].add_argument("folder", type=Path)
     own[footage].add_argument("--cross-validate", action="store_true")
+    own[footage].add_argument("--brief", action="store_true")
     own[loop].add_argument("families", nargs="*", default=["lookalike", "occlusion", "decoy"])
     own[loop].add_argument("--runs", type=int, default=50)
     own[loop].add_argument("--first-seed", type=int, default=0)

@@ -4,7 +4,7 @@ import pytest
 import slewbench
 from slewbench.tracker.core.types import Box, Observation, State
 from slewbench.tracker.vision.networks import assisted
-from slewbench.tracker.vision.networks.assisted import PERIOD, AssistedTracker
+from slewbench.tracker.vision.networks.assisted import AssistedTracker
 
 BOX = Box(100, 80, 32, 32)
 SENSORS = {
@@ -47,7 +47,10 @@ def pair(lightfc):
 
 
 def after(tracker, image, consultations=1):
-    return [tracker.update(image) for _ in range(consultations * PERIOD)][-1]
+    while consultations:
+        consultations -= tracker._frames_left == 1
+        seen = tracker.update(image)
+    return seen
 
 
 def test_a_small_error_is_offset_and_a_large_one_corrected(pair):
@@ -64,6 +67,12 @@ def test_an_object_elsewhere_is_taken_only_if_the_network_is_sure(pair, side, co
     seen = after(tracker, picture(x=135, side=side))
     assert stuck.corrections == corrections
     assert seen.box.x == pytest.approx(135 if side else 100, abs=1)
+
+
+def test_a_score_under_its_usual_one_does_not_move_fusion(pair):
+    tracker, stuck = pair
+    assert after(tracker, picture(x=104, y=84, side=20)).box.w < 24
+    assert stuck.corrections == []
 
 
 def test_after_long_agreement_only_a_lasting_difference_counts(pair):
@@ -85,10 +94,10 @@ def test_the_whole_picture_is_asked_for_just_when_the_network_looks(pair, monkey
     tracker, _ = pair
     search, asked, looked = tracker._template.search, [], []
     monkeypatch.setattr(tracker._template, "search", lambda *a: looked.append(n) or search(*a))
-    for n in range(24):
+    for n in range(30):
         asked += [n] * (tracker.window() is None)
         tracker.update(picture(side=32 * (n < 10)))
-    assert asked == looked == [5, 11, 17, 20, 23]
+    assert asked == looked == [2, 11, 20, 23, 26, 29]
 
 
 @pytest.mark.parametrize("sensor", SENSORS)

@@ -27,6 +27,8 @@ HISTORY, AGREED_ABOVE = 41, 0.9
 MOVE_BELOW, ELSEWHERE_BELOW = 0.75, 0.3  # overlaps
 GAIN, FADE = 0.9, 0.93
 """The share of the way to the network's box that is gone, and how much of it lasts a frame."""
+SURE_SHARE = 0.85
+"""`fusion` itself is moved only for a score of this much of the network's usual one."""
 BIAS_SHARE = 0.7
 """Of the network's error of size in the first frame, this much is taken to last."""
 
@@ -60,12 +62,13 @@ class AssistedTracker:
         self._fusion.init(image, box)
         first = first_box(image, box)
         self._template = Template(self.network, image, first)
-        found = self.network.choose(self._template.search(image, first), first).box
+        found, score, _ = self.network.choose(self._template.search(image, first), first)
         self._bias, self._offset = np.zeros((2, 4))
         if _overlap(found, first) > ELSEWHERE_BELOW:
             self._bias[2:] = BIAS_SHARE * _change(found, first)[2:]
         self._frames_left = PERIODS[0]
-        self._overlaps, self._is_agreed = deque([1.0], HISTORY), True
+        self._overlaps, self._scores = deque([1.0], HISTORY), deque([score], HISTORY)
+        self._is_agreed = True
 
     def window(self, hint: Hint | None = None) -> Box | None:
         return self._fusion.window(hint) if self._frames_left > 1 else None
@@ -89,17 +92,19 @@ class AssistedTracker:
         found = _changed(found, self._bias)
         if is_tracking := seen.state is State.TRACKING:
             self._overlaps.append(_overlap(found, seen.box))
+            self._scores.append(score)
             self._is_agreed = median_low(self._overlaps) > AGREED_ABOVE
         overlap = _overlap(found, box)
         self._frames_left = PERIODS[-1 if self._is_agreed else bisect(PERIOD_OVERLAPS, overlap)]
         if self._is_agreed or score < network.seen_above:
             return seen
-        if score > network.sure_above and (overlap < ELSEWHERE_BELOW or not is_tracking):
+        is_sure = score > SURE_SHARE * median_low(self._scores)
+        if is_sure and (overlap < ELSEWHERE_BELOW or not is_tracking):
             self._offset[:] = 0
             return self._fusion.correct(image, found, True)
         if overlap >= ELSEWHERE_BELOW:
             box = _changed(box, GAIN * self._free * _change(box, found))
-            if _overlap(box, seen.box) < MOVE_BELOW:
+            if is_sure and _overlap(box, seen.box) < MOVE_BELOW:
                 seen = self._fusion.correct(image, box, False)
             self._offset = self._free * _change(seen.box, box)
         return seen

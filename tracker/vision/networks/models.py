@@ -49,8 +49,6 @@ class Network(ABC):
     search_px: int
     seen_above: float
     """With a lower score, its box is more often off the object than on it."""
-    sure_above: float
-    """With a higher one, it may overrule a tracker that has the object elsewhere."""
 
     def __init__(self, backbone: Graph, head: Graph, checksum: str) -> None:
         self._backbone, self._head = backbone, head
@@ -107,7 +105,7 @@ class LightFc(Network):
     """Li et al., "Lightweight full-convolutional Siamese tracker" (2024)."""
 
     name, template_px, search_px = "LightFC", 128, 256
-    seen_above, sure_above = 0.3, 0.5
+    seen_above = 0.3
     _MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1)  # ImageNet's
     _GAIN = 1 / (255 * np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1))
 
@@ -142,7 +140,7 @@ class NanoTrack(Network):
     """Honglin Chu's NanoTrack, versions 2 and 3, with the constants that he gives for version 3."""
 
     name, template_px, search_px = "NanoTrack", 127, 255
-    seen_above, sure_above = 0.9, 0.98
+    seen_above = 0.9
     _STRIDE_PX = 16
     _WINDOW_INFLUENCE, _CHANGE_PENALTY, _SIZE_RATE = 0.455, 0.138, 0.348
 
