@@ -71,6 +71,7 @@ def test_an_object_elsewhere_is_taken_only_if_the_network_is_sure(pair, side, co
 
 def test_a_score_under_its_usual_one_does_not_move_fusion(pair):
     tracker, stuck = pair
+    after(tracker, picture(x=103), 2)
     assert after(tracker, picture(x=104, y=84, side=20)).box.w < 24
     assert stuck.corrections == []
 
