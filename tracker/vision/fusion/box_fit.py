@@ -15,6 +15,7 @@ SHIFT_GAIN, SIZE_GAIN, TURN_GAIN = 0.7, 0.7, 0.85  # under 1, to smooth noise
 UPRIGHT_PULL, UPRIGHT_RAD = 0.09, 0.3  # smaller angles are pulled upright: they are mostly drift
 HALF_ERROR = 0.011  # with this much more than the least, a side moves half of the way
 PRECISE = (0.0115, 0.016)  # errors that only a plain object on plain or known scenery gives
+SURE_ERRORS, SURE_GAIN = 1.0, 0.7  # what a gap has beyond its error is there in any case
 LAG_GAIN, LAG_KEPT = 0.85, 0.95
 """What precise ratings keep asking for is added beforehand, so a turning object's box keeps up."""
 
@@ -46,5 +47,6 @@ class BoxFitter:
             precision = gain * (1 - ramp(error, *PRECISE))
             self._lags[side] += LAG_GAIN * precision * gap
             self.precision += precision / 4
-            pulls.append(gain * gap)
+            sure = math.copysign(max(abs(gap) - SURE_ERRORS * error, 0.0), gap)
+            pulls.append(gain * gap + (1 - gain) * trust * SURE_GAIN * sure)
         return pulls

@@ -34,6 +34,7 @@ WEAK_TRUST = 0.24  # the share of the usual learning and resizing that the weake
 BOOST_PER_PULL, MAX_BOOST = 30.0, 6.0
 """When the network moves the box, the template learns faster, or it would pull the box back."""
 HIDDEN, CROWDED = (0.25, 0.5), (0.3, 0.7)  # over these ranges a detection comes to be suspect
+ON_OBJECT = (0.1, 0.5)  # a box that is partly off the object needs its rating most
 CROWDED_S = 1.0  # while a look-alike is right behind or in front, nothing shows that there are two
 SUSPECT_LEARNING, SUSPECT_RESIZING, CROWDED_TRUST = 0.1, 0.35, 0.1
 DISTRACTOR_SHARE = 0.6  # of the score that would be accepted, this much marks a distractor
@@ -155,6 +156,10 @@ class Track:
         sure, enough = settings.tracking_above, settings.hidden_below
         if jumps := self._hidden_s is not None:
             sure = enough = max(sure, REAPPEARS_ABOVE)
+        if self._last.state is State.LOST and confidence >= sure:
+            # By now the box is no likelier a place for the object than any other.
+            score = match_score(appearance, seen, self._rating)
+            confidence *= ramp(score, settings.found_above / 2, settings.found_above)
         # While part of the object is in hand, a search only marks distractors.
         if self._search_is_due() and (confidence < sure or self._rating.hidden > HIDDEN[0]):
             found = self._search(roi, expected, seen)
@@ -227,7 +232,7 @@ class Track:
         self._suspicion = max(covered, crowded)
         self._confidence.learn(seen, trust * (1 - covered))
 
-        belief = rating.on_object * (1 - crowded * (1 - CROWDED_TRUST))
+        belief = ramp(rating.on_object, *ON_OBJECT) * (1 - crowded * (1 - CROWDED_TRUST))
         pulls = [0.0] * 4 if self._unrated_frames else self._fitter.pulls(rating, belief)
         pose = pose.grown(*pulls)
         place = self._motion.settled(hint, pose.x, pose.y, pose.size_px)
