@@ -1,6 +1,6 @@
 """Make examples for the box network: its maps round a wrong box, and how that box is wrong.
 
-    python training/examples.py figures|worlds OUT COUNT SEED [PHOTOGRAPH ...]
+    python training/examples.py figures|worlds random|tracker OUT COUNT SEED [PHOTOGRAPH ...]
 
 The colour model and the background learn from the same wrong box, as they would in use. If they
 learned from the true one, the network would read the answer from them.
