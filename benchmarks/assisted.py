@@ -27,7 +27,7 @@ from slewbench.tracker.vision.networks import assisted
 ALTERNATIVES = (
     {"SURE_SHARE": 0.7},
     {"MOVE_BELOW": 0.6},
-    {"PERIOD_OVERLAPS": (0.72, 0.87)},
+    {"PERIODS": (2, 4, 6)},
 )
 THRESHOLDS = np.linspace(0, 1, 21)
 OFF_BELOW, BRIEF_FRAMES = 0.1, 30
