@@ -12,7 +12,7 @@ from slewbench.tracker.vision.fusion.geometry import RotatedBox, ramp
 from slewbench.tracker.vision.fusion.templates import Change
 
 SHIFT_GAIN, SIZE_GAIN, TURN_GAIN = 0.7, 0.7, 0.85  # under 1, to smooth noise
-UPRIGHT_PULL, UPRIGHT_RAD = 0.09, 0.3  # smaller angles are pulled upright: they are mostly drift
+UPRIGHT_PULL, UPRIGHT_RAD = 0.15, 0.3  # smaller angles are pulled upright: they are mostly drift
 HALF_ERROR = 0.011  # with this much more than the least, a side moves half of the way
 PRECISE = (0.0115, 0.016)  # errors that only a plain object on plain or known scenery gives
 SURE_ERRORS, SURE_GAIN = 1.0, 0.7  # what a gap has beyond its error is there in any case
