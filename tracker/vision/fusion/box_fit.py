@@ -7,6 +7,7 @@ and then towards the network's place for it, as far as the network expects to be
 
 import math
 
+from slewbench.tracker.core.types import clamp
 from slewbench.tracker.vision.fusion.box_network import LEAST_ERROR, Rating
 from slewbench.tracker.vision.fusion.geometry import RotatedBox, ramp
 from slewbench.tracker.vision.fusion.templates import Change
@@ -15,8 +16,9 @@ SHIFT_GAIN, SIZE_GAIN, TURN_GAIN = 0.7, 0.7, 0.85  # under 1, to smooth noise
 UPRIGHT_PULL, UPRIGHT_RAD = 0.15, 0.3  # smaller angles are pulled upright: they are mostly drift
 HALF_ERROR = 0.011  # with this much more than the least, a side moves half of the way
 PRECISE = (0.0115, 0.016)  # errors that only a plain object on plain or known scenery gives
-SURE_ERRORS, SURE_GAIN = 1.0, 0.7  # what a gap has beyond its error is there in any case
-LAG_GAIN, LAG_KEPT = 0.85, 0.95
+INWARD_ERRORS, OUTWARD_ERRORS, SURE_GAIN = 1.0, 0.4, 0.7
+"""What a gap has beyond so many errors is followed anyway. Boxes are oftener too small."""
+LAG_GAIN, LAG_KEPT = 0.5, 0.95
 """What precise ratings keep asking for is added beforehand, so a turning object's box keeps up."""
 
 
@@ -47,6 +49,6 @@ class BoxFitter:
             precision = gain * (1 - ramp(error, *PRECISE))
             self._lags[side] += LAG_GAIN * precision * gap
             self.precision += precision / 4
-            sure = math.copysign(max(abs(gap) - SURE_ERRORS * error, 0.0), gap)
+            sure = gap - clamp(gap, -INWARD_ERRORS * error, OUTWARD_ERRORS * error)
             pulls.append(gain * gap + (1 - gain) * trust * SURE_GAIN * sure)
         return pulls

@@ -11,7 +11,7 @@ from slewbench.tracker.core.types import Hint, clamp
 from slewbench.tracker.vision.fusion.geometry import ramp
 
 QUICK_RATE, STEADY_RATE = 0.33, 0.06  # one velocity follows manoeuvres, and one holds a course
-NOISE_SHARE, NOISE_GAIN = 0.03, 0.55  # an innovation under this share of the box is smoothed
+NOISE_SHARE, NOISE_GAIN = 0.03, 0.7  # an innovation under this share of the box is smoothed
 SUSPECT_GAIN = 0.1  # even a suspect detection pulls a little, so that no error lasts for ever
 STEADY_WANDER = 0.02  # boxes a frame off the course; from twice this, motion is not steady at all
 WANDER_RATE, MAX_WANDER = 0.03, 0.3  # capped, so that one jump is soon forgotten

@@ -45,7 +45,7 @@ class Candidate(NamedTuple):
 def match_score(appearance: AppearanceModel, seen: Detection, rating: Rating) -> float:
     """How surely this is the object: mostly under 0.7 for background, and over 1 for the object."""
     if appearance.began_covered:
-        return WHOLE_SCORE * rating.on_object * (1 - rating.hidden)
+        return WHOLE_SCORE * ramp(rating.on_object, 0.8, 0.97) * (1 - rating.hidden)
     resemblance = appearance.resemblance(seen)
     same_colours = ramp(resemblance, SAME_COLOURS_FROM, 1.0) * (seen.view.patch.shape[2] > 1)
     return float(

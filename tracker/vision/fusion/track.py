@@ -29,6 +29,7 @@ from slewbench.tracker.vision.fusion.templates import cut_template
 MIN_SIDE_PX = 6.0  # a box shrinks no further, unless the operator's was smaller
 OPEN_REACH, OPEN_STRENGTH = 0.7, 0.5  # the usual prior on position, wide enough for a manoeuvre
 CAUTIOUS_REACH, CAUTIOUS_STRENGTH = 0.15, 0.9  # the prior beside an occluder or a look-alike
+LEAST_CAUTION = 0.7  # even an erratic object does not leap just as it is covered
 REAPPEARS_ABOVE = 0.6  # ending an occlusion takes more confidence than carrying on
 WEAK_TRUST = 0.24  # the share of the usual learning and resizing that the weakest detection gets
 BOOST_PER_PULL, MAX_BOOST = 30.0, 6.0
@@ -39,7 +40,7 @@ CROWDED_S = 1.0  # while a look-alike is right behind or in front, nothing shows
 SUSPECT_LEARNING, SUSPECT_RESIZING, CROWDED_TRUST = 0.1, 0.35, 0.1
 DISTRACTOR_SHARE = 0.6  # of the score that would be accepted, this much marks a distractor
 SEARCH_MARGIN = 0.3  # by which a find must beat a weak detection, so that the box does not hop
-QUICK_SEARCHES, FRAMES_PER_SEARCH = 12, 3  # after these, few frames search, as each costs five
+WEAK_FRAMES_PER_SEARCH = 3  # a search costs about five ordinary frames
 FRAMES_PER_RATING = 3  # the network and the background cost as much as all else
 MISFIT = 0.1  # a box that had a side this far out is rated again at once
 STEADY_ABOVE = 0.85  # the confidence that the fast path needs, as it cannot detect an occluder
@@ -153,6 +154,8 @@ class Track:
             self._rating = appearance.rate(view, pose)
         confidence = self._confidence.of(seen, self._rating)
 
+        if self._rating.hidden > HIDDEN[0] and not appearance.began_covered:
+            self._distractors.note_covered()
         sure, enough = settings.tracking_above, settings.hidden_below
         if jumps := self._hidden_s is not None:
             sure = enough = max(sure, REAPPEARS_ABOVE)
@@ -178,7 +181,7 @@ class Track:
 
     @property
     def _caution(self) -> float:
-        return self._suspicion * self._motion.steadiness
+        return self._suspicion * max(self._motion.steadiness, LEAST_CAUTION)
 
     def _is_steady(self, expected: RotatedBox, confidence: float) -> bool:
         pose = self._pose
@@ -188,8 +191,8 @@ class Track:
         return is_expected and confidence > STEADY_ABOVE and not self._suspicion
 
     def _search_is_due(self) -> bool:
-        is_quick = self._hidden_s is not None and self._searches < QUICK_SEARCHES
-        return self._settings.search and (is_quick or self._weak_frames % FRAMES_PER_SEARCH == 1)
+        is_due = self._hidden_s is not None or self._weak_frames % WEAK_FRAMES_PER_SEARCH == 1
+        return is_due and self._settings.search
 
     def _search(self, roi: Roi, expected: RotatedBox, seen: Detection) -> Candidate | None:
         needed = self._settings.found_above
@@ -235,6 +238,11 @@ class Track:
         belief = ramp(rating.on_object, *ON_OBJECT) * (1 - crowded * (1 - CROWDED_TRUST))
         pulls = [0.0] * 4 if self._unrated_frames else self._fitter.pulls(rating, belief)
         pose = pose.grown(*pulls)
+        x, y, w, h = seen.pose.upright()
+        if min(x, y) < 0 or x + w > roi.width_px or y + h > roi.height_px:
+            # The edge's pixels are repeated outwards, which looks like growth.
+            most_w, most_h = max(seen.pose.w, self._first.w), max(seen.pose.h, self._first.h)
+            pose = pose._replace(w=min(pose.w, most_w), h=min(pose.h, most_h))
         place = self._motion.settled(hint, pose.x, pose.y, pose.size_px)
         self._pose = pose = self._allowed(pose.at(*place), roi)
         learning = trust * (1 - self._suspicion * (1 - SUSPECT_LEARNING)) * settings.learning
@@ -246,9 +254,7 @@ class Track:
             self._motion.jump(pose.x, pose.y)
         else:
             self._motion.follow(hint, pose.x, pose.y, pose.size_px, self._suspicion)
-        if covered == 1 and not self.appearance.began_covered:
-            self._distractors.note_covered()
-        elif not covered and sureness == 1:
+        if not covered and sureness == 1:
             self._distractors.note_clear()
         return State.OCCLUDED if covered == 1 or sureness < 1 else State.TRACKING
 
