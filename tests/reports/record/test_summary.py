@@ -160,6 +160,7 @@ def test_a_run_is_an_error_until_it_is_concluded():
         "format": 1,
         "seed": 1,
         "followed": "object",
+        "network": "",
         "verdict": "error",
         "error": "The run did not finish.",
         "timing": timing | {"stage_ms": {}, "frame_to_command_ms": {}, "bench_late_ms": {}},

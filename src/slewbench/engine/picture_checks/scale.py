@@ -81,6 +81,9 @@ class ScaleCheck:
             is_still = abs(share) < STILL_SHARE and self.finds_stalls
             self._still_s = [*self._still_s, since.t_s] if is_still else []
             self.stalled = len(self._still_s) > 1 and frame.t_s - self._still_s[0] > STALL_S
+            # With no reading since, the head may have restarted, and its angle is only a guess.
+            read_at_s = self._runner.history.fixes[-1].reading[axis].t_s
+            self.stalled = self.stalled and read_at_s > self._still_s[1]
         if self.saw_it_turn:
             self._zoomed |= frame.lens.zoom > 1
             turn = _Turn(since.t_s, frame.t_s, read_deg, seen_deg[axis], read_deg * last_deg > 0)
