@@ -53,7 +53,11 @@ def test_a_damaged_baseline_is_explained(tmp_path, old, new, words):
         read(tmp_path, FORMAT_1.replace(old, new))
 
 
-FOR_OTHER_HEADS = {("figure-eight", "reversals_per_s")}
+FOR_OTHER_HEADS = {
+    ("figure-eight", metric)
+    for metric in ("pointing_rms_deg", "pointing_p95_deg", "reversals_per_s")
+}
+"""It also judges a Pelco-D head and the example programs, which do less well than the defaults."""
 
 
 def test_bundled_limits_hold_and_are_within_about_twice_the_worst_of_the_baseline():
