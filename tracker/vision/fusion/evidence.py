@@ -50,13 +50,16 @@ class Evidence:
         # A long object takes more cells along its length, and has more margin across it.
         stretch = clamp(math.sqrt(pose.w / pose.size_px), 1 / MAX_STRETCH, MAX_STRETCH)
         self.box_cells = BOX_CELLS * stretch, BOX_CELLS / stretch
-        view = View.of(roi, self.window(pose))
+        self.first_view = view = View.of(roi, self.window(pose))
         self.colours = ColourModel(view.bins, view.box(pose), roi.is_colour)
         self.background = Background(pose)
         self.background.compare(view.patch, view.region, pose)
         self.background.learn(pose)
-        self._first_map = np.zeros((SIDE_PX, SIDE_PX), np.float32)
-        self._first_map = self.maps(view, pose)[..., 3].copy()
+        region, probabilities = (
+            pose.scaled(MAP_SPAN, MAP_SPAN),
+            self.colours.probabilities(view.bins),
+        )
+        self._first_map = resample(probabilities, view.region, region, SIDE_PX, SIDE_PX)
 
     def window(self, pose: RotatedBox) -> RotatedBox:
         return pose.scaled(CELLS / self.box_cells[0], CELLS / self.box_cells[1])

@@ -64,13 +64,12 @@ class AppearanceModel(Evidence):
 
     def __init__(self, roi: Roi, pose: RotatedBox) -> None:
         super().__init__(roi, pose)
-        view = View.of(roi, self.window(pose))
-        self.filter = CorrelationFilter(cells_of(view.planes), self.box_cells)
+        self.filter = CorrelationFilter(cells_of(self.first_view.planes), self.box_cells)
         self.templates = TemplateBank(
             StoredTemplate(cut_template(roi, pose), pose, self.filter.weights)
         )
         self._network = BoxNetwork()
-        self.first = self._network.rate(self.maps(view, pose))
+        self.first = self._network.rate(self.maps(self.first_view, pose))
         self.began_covered = self.first.hidden > COVERED_ABOVE
         """What was learned is then mostly an occluder."""
         self._updates = 0

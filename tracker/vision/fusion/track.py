@@ -103,8 +103,7 @@ class Track:
 
     def _learn_afresh(self, roi: Roi, pose: RotatedBox) -> Detection:
         self.appearance = appearance = AppearanceModel(roi, pose)
-        view = View.of(roi, appearance.window(pose))
-        first = appearance.detect(roi, view, PINNED, appearance.filter.weights)
+        first = appearance.detect(roi, appearance.first_view, PINNED, appearance.filter.weights)
         self._confidence, self._fitter = ConfidenceModel(first), BoxFitter()
         self._rating = appearance.first
         return first
@@ -136,9 +135,10 @@ class Track:
 
     def _look(self, roi: Roi, hint: Hint, expected: RotatedBox) -> tuple[float, State]:
         settings, appearance = self._settings, self.appearance
+        caution = self._suspicion * max(self._motion.steadiness, LEAST_CAUTION)
         prior = Prior(
-            OPEN_REACH + self._caution * (CAUTIOUS_REACH - OPEN_REACH),
-            OPEN_STRENGTH + self._caution * (CAUTIOUS_STRENGTH - OPEN_STRENGTH),
+            OPEN_REACH + caution * (CAUTIOUS_REACH - OPEN_REACH),
+            OPEN_STRENGTH + caution * (CAUTIOUS_STRENGTH - OPEN_STRENGTH),
         )
         view = View.of(roi, appearance.window(expected))
         is_due = self._unrated_frames >= FRAMES_PER_RATING or self._fitter.precision > 0.2
@@ -178,10 +178,6 @@ class Track:
         if settings.glance and state is State.TRACKING and self._is_steady(expected, confidence):
             self._fast_path = FastPath(seen, self._pose)
         return confidence, state
-
-    @property
-    def _caution(self) -> float:
-        return self._suspicion * max(self._motion.steadiness, LEAST_CAUTION)
 
     def _is_steady(self, expected: RotatedBox, confidence: float) -> bool:
         pose = self._pose
